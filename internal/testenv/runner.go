@@ -1,0 +1,37 @@
+package testenv
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"strings"
+	"syscall"
+)
+
+// WithKafka runs a command, such as go test, so that all of its packages share
+// one broker and one binary. It then repeats their notices, and returns the
+// command's exit code.
+func WithKafka(t T, command []string) int {
+	dir := runDir(t)
+	Must(t, os.Setenv(envRunDir, dir))
+	Must(t, os.Setenv(EnvKafka, strings.Join(sharedBrokers(t), ",")))
+
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
+	defer signal.Stop(signals)
+	cmd := exec.Command(command[0], command[1:]...)
+	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
+	p := Start(t, cmd)
+	select {
+	case <-p.exited:
+	case <-signals:
+		p.Signal(syscall.SIGINT)
+	}
+	code := p.Wait()
+	if notices, err := os.ReadFile(filepath.Join(dir, noticesFile)); err == nil {
+		fmt.Fprintf(os.Stderr, "\n%s", notices)
+	}
+	return code
+}
