@@ -1,11 +1,27 @@
 package ranking
 
 import (
+	"context"
+	"errors"
 	"log/slog"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/redis/go-redis/v9"
+	"golang.org/x/sync/errgroup"
+
+	"rollrank/lua"
+)
+
+var (
+	// ErrRefused marks a configuration that what is in Redis does not allow.
+	ErrRefused = errors.New("refused")
+	// ErrNoState means that Redis has never been written to, or has been wiped.
+	ErrNoState = errors.New("Redis holds no state for this namespace") //nolint:staticcheck // Redis is a name.
+	// ErrRewound means that Redis is not where a batch began or left it. The
+	// writer reloads its positions and reads on from there.
+	ErrRewound = errors.New("the positions in Redis are not the expected ones")
 )
 
 // Options describe a deployment to its Store.
@@ -19,6 +35,8 @@ type Options struct {
 	Metrics prometheus.Registerer
 	// Clock replaces both Redis's clock and this machine's.
 	Clock func() time.Time
+	// LocalClock replaces this machine's clock alone.
+	LocalClock func() time.Time
 }
 
 // Store is the boards in Redis. It is safe for concurrent use.
@@ -26,10 +44,20 @@ type Store struct {
 	options Options
 	client  redis.UniversalClient
 	shards  []*shard
+	bans    bans
+	metrics *metrics
+	logger  *slog.Logger
+	clock   atomic.Pointer[clockReading]
 }
 
+// shard is one hash slot's share of the boards. It runs the whole protocol by itself.
 type shard struct {
-	keys Keyspace
+	store  *Store
+	number int
+	keys   Keyspace
+	view   atomic.Pointer[view]
+	// declared is set once this process has put its configuration in the state.
+	declared atomic.Bool
 }
 
 // Open prepares a Store. It connects when first used.
@@ -38,12 +66,71 @@ func Open(options Options) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	store := &Store{options: options, client: client}
-	for _, keys := range options.Redis.Keyspaces() {
-		store.shards = append(store.shards, &shard{keys: keys})
+	store := &Store{
+		options: options,
+		client:  client,
+		bans:    newBans(options.Boards),
+		metrics: newMetrics(&options),
+		logger:  options.Logger,
+	}
+	if store.logger == nil {
+		store.logger = slog.New(slog.DiscardHandler)
+	}
+	for number, keys := range options.Redis.Keyspaces() {
+		shard := &shard{store: store, number: number, keys: keys}
+		shard.view.Store(store.newView("", &state{}))
+		store.shards = append(store.shards, shard)
 	}
 	return store, nil
 }
 
 // Close releases the connections.
 func (s *Store) Close() error { return s.client.Close() }
+
+// Options are those that the Store was opened with. Callers leave them unchanged.
+func (s *Store) Options() *Options { return &s.options }
+
+// eachShard works on all shards at once, and stops them at the first error.
+func (s *Store) eachShard(ctx context.Context, work func(context.Context, *shard) error) error {
+	if len(s.shards) == 1 {
+		return work(ctx, s.shards[0])
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	for _, shard := range s.shards {
+		group.Go(func() error { return work(ctx, shard) })
+	}
+	return group.Wait()
+}
+
+type script struct {
+	name string
+	*redis.Script
+}
+
+var (
+	applyEvents   = script{"apply_events", redis.NewScript(lua.ApplyEvents)}
+	buildWindow   = script{"build_window", redis.NewScript(lua.BuildWindow)}
+	forgetIDs     = script{"forget_ids", redis.NewScript(lua.ForgetIDs)}
+	forgetStreaks = script{"forget_streaks", redis.NewScript(lua.ForgetStreaks)}
+	loadState     = script{"load_state", redis.NewScript(lua.LoadState)}
+	removeMembers = script{"remove_members", redis.NewScript(lua.RemoveMembers)}
+	removeSets    = script{"remove_sets", redis.NewScript(lua.RemoveSets)}
+	swapState     = script{"swap_state", redis.NewScript(lua.SwapState)}
+)
+
+// call runs a script once, and measures it.
+func (s *Store) call(ctx context.Context, script script, keys []string, arguments ...any) *redis.Cmd {
+	began := time.Now()
+	reply := script.Run(ctx, s.client, keys, arguments...)
+	if err := reply.Err(); err == nil || errors.Is(err, redis.Nil) {
+		s.metrics.scriptDuration.WithLabelValues(script.name).Observe(time.Since(began).Seconds())
+	} else if ctx.Err() == nil {
+		s.metrics.redisErrors.Inc()
+	}
+	return reply
+}
+
+// IsAccessDenied reports whether Redis turned down the credentials or their rights.
+func IsAccessDenied(err error) bool {
+	return redis.IsAuthError(err) || redis.IsPermissionError(err)
+}

@@ -1,0 +1,141 @@
+-- How amounts become scores. A value is whole points and, on a timed board,
+-- the time in microseconds at which the member reached them.
+
+local MAX_SCORE = 9007199254740991
+local floor, frexp = math.floor, math.frexp
+local saturations = 0
+
+-- Each fold is commutative and associative, so the order of arrival never shows.
+local folds = {
+  sum = function(points, time, more, moreTime)
+    points = points + more
+    if points > MAX_SCORE or points < -MAX_SCORE then
+      points = points > 0 and MAX_SCORE or -MAX_SCORE
+      saturations = saturations + 1
+    end
+    return points, time and (moreTime > time and moreTime or time)
+  end,
+  max = function(points, time, other, otherTime)
+    if other > points or (time and other == points and otherTime < time) then
+      return other, otherTime
+    end
+    return points, time
+  end,
+  min = function(points, time, other, otherTime)
+    if other < points or (time and other == points and otherTime < time) then
+      return other, otherTime
+    end
+    return points, time
+  end,
+  latest = function(points, time, other, otherTime)
+    if otherTime > time or (otherTime == time and other > points) then
+      return other, otherTime
+    end
+    return points, time
+  end,
+}
+
+-- foldStored folds what members hold in the set at KEYS[key] into points and
+-- times, which are false where there is nothing yet. On a timed board the next
+-- key is the set's hash of times. It returns the results and the stored scores.
+local function foldStored(board, key, members, points, times)
+  local fold, newPoints, newTimes = folds[board.op], {}, {}
+  local scores = redis.call('ZMSCORE', KEYS[key], unpack(members))
+  if not board.timed then
+    for i = 1, #members do
+      local score, more = scores[i], points[i]
+      newPoints[i] = score and (more and fold(score + 0, nil, more) or score + 0) or more
+    end
+    return newPoints, newTimes, scores
+  end
+  local storedTimes = redis.call('HMGET', KEYS[key + 1], unpack(members))
+  for i = 1, #members do
+    if not scores[i] then
+      newPoints[i], newTimes[i] = points[i], times[i]
+    else
+      local held, heldTime = floor(scores[i] + 0), (storedTimes[i] or 0) + 0
+      if points[i] then
+        held, heldTime = fold(held, heldTime, points[i], times[i])
+      end
+      newPoints[i], newTimes[i] = held, heldTime
+    end
+  end
+  return newPoints, newTimes, scores
+end
+
+-- tieBroken spends the bits that points leave free in a double on a fraction
+-- that puts the earlier time nearer to rank 1.
+local function tieBroken(board, set, points, time)
+  local elapsed = math.max(0, math.min(time - set.start, set.span - 1))
+  if not board.ascending then
+    elapsed = set.span - 1 - elapsed
+  end
+  local _, bits = frexp(points)
+  local steps = 2 ^ (53 - bits)
+  return points + floor(elapsed / set.span * steps) / steps
+end
+
+local writes = {}
+
+local function queueWrite(command, key, arguments)
+  if #arguments > 0 then
+    writes[#writes + 1] = {command, key, arguments}
+  end
+end
+
+-- queueScores sets each member that has points. Only the windows of a board
+-- with ties: first have a span.
+local function queueScores(board, set, members, points, times)
+  local scores, scoreTimes, n = {}, {}, 0
+  local timed, span = board.timed, set.span
+  for i = 1, #members do
+    if points[i] then
+      n = n + 2
+      scores[n - 1], scores[n] = span and tieBroken(board, set, points[i], times[i]) or points[i], members[i]
+      if timed then
+        scoreTimes[n - 1], scoreTimes[n] = members[i], times[i]
+      end
+    end
+  end
+  queueWrite('ZADD', KEYS[set.key], scores)
+  queueWrite('HSET', KEYS[set.key + 1], scoreTimes)
+  return n > 0
+end
+
+-- queueListing adds to the board's index those of sets that it lacks. A key
+-- that exists without being listed is somebody else's: counting on top of it
+-- could double its scores.
+local function queueListing(board, sets)
+  if #sets == 0 then
+    return
+  end
+  local entries, additions = {}, {}
+  for i, set in ipairs(sets) do
+    entries[i] = set.entry
+  end
+  local listed = redis.call('ZMSCORE', KEYS[board.index], unpack(entries))
+  for i, set in ipairs(sets) do
+    if not listed[i] then
+      if redis.call('EXISTS', KEYS[set.key]) == 1 then
+        error('key ' .. KEYS[set.key] .. ' was not written by rollrank: delete or rename it', 0)
+      end
+      additions[#additions + 1] = '0'
+      additions[#additions + 1] = set.entry
+    end
+  end
+  queueWrite('ZADD', KEYS[board.index], additions)
+end
+
+-- Every queued key has been read, so none has the wrong type. That leaves an
+-- ACL as the one thing that could refuse a later write after an earlier one.
+local function flushWrites()
+  for _, command in ipairs({'HSET', 'ZADD'}) do
+    if redis.acl_check_cmd and not redis.acl_check_cmd(command, KEYS[1], '0', '0') then
+      error('this Redis user may not run ' .. command, 0)
+    end
+  end
+  for _, write in ipairs(writes) do
+    redis.call(write[1], write[2], unpack(write[3]))
+  end
+end
+

@@ -1,0 +1,44 @@
+-- Replaces the state, and any positions with it, by compare-and-set.
+--
+-- KEYS[1]  the state
+-- KEYS[2]  the positions
+-- ARGV[1]  the stamp that the change was planned from, empty to create the state
+-- ARGV[2]  the new stamp
+-- ARGV[3]  the format
+-- ARGV[4]  the new document
+-- ARGV[5]  {field, from, to} for each position to move, in JSON
+-- ARGV[6]  {field, from} for each field of the state to use up, in JSON
+--
+-- Reply: 1, or nil if anything is not as it was.
+
+local stateKey, positionsKey = KEYS[1], KEYS[2]
+local stamp, newStamp, format, document = ARGV[1], ARGV[2], ARGV[3], ARGV[4]
+local moves, spent = cjson.decode(ARGV[5]), cjson.decode(ARGV[6])
+
+local function holds(key, expectations)
+  for _, expected in ipairs(expectations) do
+    if (redis.call('HMGET', key, expected.field)[1] or '') ~= expected.from then
+      return false
+    end
+  end
+  return true
+end
+
+local held = redis.call('HMGET', stateKey, 'stamp')[1] or ''
+if held == newStamp then
+  return 1
+end
+if held ~= stamp or not holds(stateKey, spent) or not holds(positionsKey, moves) then
+  return false
+end
+
+-- A first write that cannot grow memory lets a sweep begin on a full Redis.
+redis.call('HDEL', stateKey, '')
+redis.call('HSET', stateKey, 'stamp', newStamp, 'format', format, 'document', document)
+for _, used in ipairs(spent) do
+  redis.call('HDEL', stateKey, used.field)
+end
+for _, move in ipairs(moves) do
+  redis.call('HSET', positionsKey, move.field, move.to)
+end
+return 1

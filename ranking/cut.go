@@ -1,0 +1,88 @@
+package ranking
+
+// Redis serves nobody else during a call, so a batch is cut into calls by what
+// each thing costs it, in units of about one microsecond.
+const (
+	callBudget = 3000
+	eventCost  = 2
+	frameCost  = 2
+	scoreCost  = 3
+	setCost    = 6
+	// The budget keeps every list of a call far below the length that Lua can unpack.
+)
+
+// windowsOf is the range of windows that events dated from first to last are written to.
+func (b *boardState) windowsOf(board *Board, first, last Period) (oldest, newest Period) {
+	return max(first, b.Swept+1), min(last+Period(board.Window.Length)-1, b.Opened)
+}
+
+// oldestBucket is the oldest that the building of a window will still read.
+func (b *boardState) oldestBucket(board *Board) Period {
+	return b.Built - Period(board.Window.Length) + 1
+}
+
+// setsOf is how many sets events dated from first to last are written to.
+func (b *boardState) setsOf(board *Board, first, last Period) int32 {
+	oldest, newest := b.windowsOf(board, first, last)
+	return int32(max(newest-oldest+1, 0) + max(last-max(first, b.oldestBucket(board))+1, 0))
+}
+
+// reach estimates how many sets a slot or an area touches in one call.
+type reach struct {
+	call        int32
+	first, last Period
+	sets        int32
+}
+
+// extend takes in an entry, and returns how many more sets that makes.
+func (r *reach) extend(call int32, board *Board, state *boardState, period Period, own int32) int32 {
+	if r.call != call {
+		*r = reach{call: call, first: period, last: period, sets: own}
+		return own
+	}
+	r.first, r.last = min(r.first, period), max(r.last, period)
+	more := min(own, state.setsOf(board, r.first, r.last)-r.sets)
+	r.sets += more
+	return more
+}
+
+// cutter walks a part's events in the order of writing and says where each call ends.
+type cutter struct {
+	part   *part
+	boards []Board
+	calls  int32
+	slots  []reach
+	areas  []reach
+}
+
+func newCutter(part *part, boards []Board) *cutter {
+	return &cutter{part: part, boards: boards, slots: make([]reach, len(part.slots)), areas: make([]reach, len(part.areas))}
+}
+
+// cut is how many of events go in the next call: at least one, if there is one.
+func (c *cutter) cut(current *view, events []int32) int {
+	c.calls++
+	cost := 0
+	for i, event := range events {
+		cost += eventCost
+		if c.part.events[event].streak != noStreak {
+			cost += frameCost
+		}
+		for _, entry := range c.part.entriesOf(event) {
+			area := c.part.slots[entry.slot].area
+			number := c.part.areas[area].board
+			board, state := &c.boards[number], current.boards[number]
+			if state == nil {
+				continue
+			}
+			own := state.setsOf(board, entry.period, entry.period)
+			scores := c.slots[entry.slot].extend(c.calls, board, state, entry.period, own)
+			sets := c.areas[area].extend(c.calls, board, state, entry.period, own)
+			cost += board.keysPerSet() * int(scores*scoreCost+sets*setCost)
+		}
+		if cost >= callBudget {
+			return i + 1
+		}
+	}
+	return len(events)
+}

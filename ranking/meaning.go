@@ -1,0 +1,142 @@
+package ranking
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+)
+
+// meaning is the part of a board's configuration that its stored scores depend on.
+type meaning struct {
+	Window   string `json:"window"`
+	Zone     string `json:"zone,omitempty"`
+	Op       Op     `json:"op"`
+	Decimals int    `json:"decimals"`
+	Ties     Ties   `json:"ties"`
+	Scoped   bool   `json:"scoped"`
+	// The fraction of a tie-broken score depends on the order and on the time spanned.
+	TieOrder Order  `json:"tie_order,omitempty"`
+	TieSpan  string `json:"tie_span,omitempty"`
+}
+
+func meaningOf(board *Board) meaning {
+	m := meaning{Window: board.Window.String(), Op: board.Op, Decimals: board.Decimals, Ties: board.Ties, Scoped: board.Scoped}
+	if unit := board.Window.Unit; unit != UnitHour && unit != UnitAll {
+		m.Zone = board.Zone.String()
+	}
+	if board.Ties == TiesFirst {
+		m.TieOrder = board.Order
+		if board.Window.Unit == UnitAll {
+			start, end := board.Bounds(0)
+			m.TieSpan = start.UTC().Format(time.RFC3339Nano) + " to " + end.UTC().Format(time.RFC3339Nano)
+		}
+	}
+	return m
+}
+
+// board is enough of the board to name its keys.
+func (m meaning) board(name string) (*Board, error) {
+	window, err := ParseWindow(m.Window)
+	return &Board{Name: name, Window: window, Op: m.Op, Ties: m.Ties}, err
+}
+
+// differenceFrom names the first setting that differs, and is empty if none does.
+func (m meaning) differenceFrom(stored meaning) string {
+	settings := func(m meaning) [][2]string {
+		return [][2]string{
+			{"window", m.Window}, {"timezone", m.Zone}, {"op", string(m.Op)}, {"decimals", fmt.Sprint(m.Decimals)},
+			{"ties", string(m.Ties)}, {"scope", map[bool]string{true: "set", false: "none"}[m.Scoped]},
+			{"order", string(m.TieOrder)}, {"from and until", m.TieSpan},
+		}
+	}
+	was := settings(stored)
+	for i, setting := range settings(m) {
+		if setting != was[i] {
+			return fmt.Sprintf("%s: %s in Redis, %s here", setting[0], was[i][1], setting[1])
+		}
+	}
+	return ""
+}
+
+// checkWritable says why this configuration may not write under a state.
+func (s *Store) checkWritable(v *view) error {
+	if v.stamp == "" {
+		return ErrNoState
+	}
+	if err := s.checkBoards(v.state); err != nil {
+		return err
+	}
+	if name, topic := s.lackedSource(v.state); name != "" {
+		return fmt.Errorf("%w: Redis lists source %q on topic %q and this configuration lacks it, so its events would be passed over", ErrRefused, name, topic)
+	}
+	// A board or source that is simply missing went with a rollback. Join lists it again.
+	for i, listed := range v.boards {
+		if _, dropped := v.state.Dropped[s.options.Boards[i].Name]; listed == nil && !dropped {
+			return ErrRewound
+		}
+	}
+	if slices.Contains(v.sources, nil) {
+		return ErrRewound
+	}
+	return nil
+}
+
+func (s *Store) checkBoards(state *state) error {
+	if state.Shards != len(s.shards) {
+		return fmt.Errorf("%w: the boards are spread over %d shards and redis.shards is %d: set it back, or build them again under a new redis.namespace and kafka.group",
+			ErrRefused, state.Shards, len(s.shards))
+	}
+	for _, name := range slices.Sorted(maps.Keys(state.Boards)) {
+		at := slices.IndexFunc(s.options.Boards, func(board Board) bool { return board.Name == name })
+		if at < 0 {
+			return fmt.Errorf("%w: Redis lists board %q and this configuration lacks it, so the board would miss events: "+
+				"add it, remove it with `rollrank drop %s`, or give a separate deployment its own redis.namespace and kafka.group", ErrRefused, name, name)
+		}
+		if difference := meaningOf(&s.options.Boards[at]).differenceFrom(state.Boards[name].Meaning); difference != "" {
+			return fmt.Errorf("%w: board %q would change the meaning of its stored scores (%s): "+
+				"set it back and add a board under a new name, or start it afresh after `rollrank drop %s`", ErrRefused, name, difference, name)
+		}
+	}
+	return nil
+}
+
+// lackedSource finds a listed source that is not configured, on a topic that is.
+func (s *Store) lackedSource(state *state) (name, topic string) {
+	for _, name := range slices.Sorted(maps.Keys(state.Sources)) {
+		for _, source := range s.options.Sources {
+			for _, topic := range source.Topics {
+				if !s.hasSource(name) && slices.Contains(state.Sources[name].Topics, topic) {
+					return name, topic
+				}
+			}
+		}
+	}
+	return "", ""
+}
+
+func (s *Store) hasSource(name string) bool {
+	return slices.ContainsFunc(s.options.Sources, func(source Source) bool { return source.Name == name })
+}
+
+// checkSourceNames refuses a topic that passes from one source to another,
+// whose ledger would not know the IDs counted so far.
+func (s *Store) checkSourceNames(state *state) error {
+	for _, source := range s.options.Sources {
+		for _, topic := range source.Topics {
+			if listed := state.Sources[source.Name]; listed != nil && slices.Contains(listed.Topics, topic) {
+				continue
+			}
+			for name, listed := range state.Sources {
+				stays := slices.ContainsFunc(s.options.Sources, func(other Source) bool {
+					return other.Name == name && slices.Contains(other.Topics, topic)
+				})
+				if slices.Contains(listed.Topics, topic) && !stays {
+					return fmt.Errorf("%w: topic %q would pass from source %q to source %q, which knows none of its event IDs: keep the name %q",
+						ErrRefused, topic, name, source.Name, name)
+				}
+			}
+		}
+	}
+	return nil
+}
