@@ -37,11 +37,14 @@ type Rejection struct {
 }
 
 // Result is what became of one event. Event holds only when the event was
-// neither filtered nor rejected, and then has at least one entry.
+// neither filtered nor rejected, and then has at least one entry. Event.Source
+// always holds.
 type Result struct {
-	Event     ranking.Event
-	Filtered  bool
-	Rejection *Rejection
+	Event    ranking.Event
+	Filtered bool
+	// FilterCause says, for a person, what filtered the event.
+	FilterCause string
+	Rejection   *Rejection
 	// Skipped lists the boards that the event had no member or scope for.
 	Skipped []int
 }
