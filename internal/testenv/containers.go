@@ -6,14 +6,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net/netip"
 	"os"
 	"strconv"
 	"syscall"
 
-	"github.com/moby/moby/api/types/container"
-	"github.com/moby/moby/api/types/network"
-	"github.com/moby/moby/client"
+	"github.com/docker/docker/api/types/container"
+	"github.com/docker/go-connections/nat"
 	"github.com/testcontainers/testcontainers-go"
 	kafkamodule "github.com/testcontainers/testcontainers-go/modules/kafka"
 	redismodule "github.com/testcontainers/testcontainers-go/modules/redis"
@@ -55,9 +53,7 @@ func startRedisContainer(t T, port int, dir string) redisProcess {
 		}),
 		testcontainers.WithHostConfigModifier(func(host *container.HostConfig) {
 			host.Binds = []string{dir + ":/data"}
-			host.PortBindings = network.PortMap{
-				network.MustParsePort("6379/tcp"): {{HostIP: netip.MustParseAddr(loopback), HostPort: strconv.Itoa(port)}},
-			}
+			host.PortBindings = nat.PortMap{"6379/tcp": {{HostIP: loopback, HostPort: strconv.Itoa(port)}}}
 		}))
 	t.Cleanup(func() { _ = testcontainers.TerminateContainer(server, testcontainers.StopTimeout(0)) })
 	Must(t, err)
@@ -69,8 +65,7 @@ func startRedisContainer(t T, port int, dir string) redisProcess {
 
 func (c redisContainer) Signal(signal syscall.Signal) {
 	if c.state().Running {
-		_, err := c.docker.ContainerKill(context.Background(), c.container.GetContainerID(), client.ContainerKillOptions{Signal: unix.SignalName(signal)})
-		Must(c.t, err)
+		Must(c.t, c.docker.ContainerKill(context.Background(), c.container.GetContainerID(), unix.SignalName(signal)))
 	}
 }
 
