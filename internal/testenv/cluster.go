@@ -93,12 +93,17 @@ func (c *RedisCluster) MasterOf(key string) *RedisServer {
 	ctx := context.Background()
 	slot, err := c.Client.ClusterKeySlot(ctx, key).Result()
 	Must(c.t, err)
-	ranges, err := c.Client.ClusterSlots(ctx).Result()
+	shards, err := c.Client.ClusterShards(ctx).Result()
 	Must(c.t, err)
-	for _, node := range slices.Concat(c.Masters, c.Replicas) {
-		for _, slots := range ranges {
-			if slots.Start <= int(slot) && int(slot) <= slots.End && slots.Nodes[0].Addr == node.Addr {
-				return node
+	for _, shard := range shards {
+		if !slices.ContainsFunc(shard.Slots, func(slots redis.SlotRange) bool { return slots.Start <= slot && slot <= slots.End }) {
+			continue
+		}
+		for _, server := range slices.Concat(c.Masters, c.Replicas) {
+			if slices.ContainsFunc(shard.Nodes, func(node redis.Node) bool {
+				return node.Role == "master" && node.Health == "online" && int(node.Port) == server.port
+			}) {
+				return server
 			}
 		}
 	}

@@ -112,6 +112,13 @@ func (p *Process) Wait() int {
 	return p.cmd.ProcessState.ExitCode()
 }
 
+// State waits for the exit, and has the time and memory that the process used.
+func (p *Process) State() *os.ProcessState {
+	p.t.Helper()
+	p.Wait()
+	return p.cmd.ProcessState
+}
+
 // Stop sends SIGTERM and returns the exit code.
 func (p *Process) Stop() int {
 	p.t.Helper()

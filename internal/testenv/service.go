@@ -16,9 +16,15 @@ import (
 // Binary is the path of rollrank, built once a run for each set of build tags.
 func Binary(t T, tags ...string) string {
 	t.Helper()
-	path := filepath.Join(runDir(t), strings.Join(slices.Concat([]string{"bin"}, tags), "-"), "rollrank")
+	return Build(t, "./cmd/rollrank", tags...)
+}
+
+// Build is Binary for any main package of the repository.
+func Build(t T, pkg string, tags ...string) string {
+	t.Helper()
+	path := filepath.Join(runDir(t), strings.Join(slices.Concat([]string{"bin"}, tags), "-"), filepath.Base(pkg))
 	createOnce(t, path, func(draft string) {
-		build := exec.Command("go", "build", "-tags", strings.Join(tags, ","), "-o", draft, "./cmd/rollrank")
+		build := exec.Command("go", "build", "-tags", strings.Join(tags, ","), "-o", draft, pkg)
 		build.Dir = Root(t)
 		Output(t, build)
 	})
