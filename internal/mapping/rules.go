@@ -89,6 +89,15 @@ func Compile(spec Spec) (*Rules, error) {
 	return rules, nil
 }
 
+// TopLevelFields names the fields of a topic's events that the rules read.
+func (r *Rules) TopLevelFields(topic string) (names []string) {
+	for _, source := range r.byTopic[topic] {
+		names = append(names, source.scope.Shape.FieldNames()...)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
 func (r Registry) client() (*sr.Client, error) {
 	address, err := url.Parse(r.URL)
 	if err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https" {

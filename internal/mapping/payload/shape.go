@@ -41,6 +41,14 @@ func (s *Shape) WantElements() *Shape {
 // WantWhole asks for everything below.
 func (s *Shape) WantWhole() { s.whole = true }
 
+// FieldNames lists the fields that are wanted by name.
+func (s *Shape) FieldNames() (names []string) {
+	for _, field := range s.fields {
+		names = append(names, field.name)
+	}
+	return names
+}
+
 // NeedsObject reports whether only an object has what is wanted.
 func (s *Shape) NeedsObject() bool { return len(s.fields) > 0 && s.elements == nil && !s.whole }
 
