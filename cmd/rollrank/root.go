@@ -14,6 +14,9 @@ import (
 
 func commands() []*cobra.Command {
 	return []*cobra.Command{
+		newTopCommand(),
+		newRankCommand(),
+		newExportCommand(),
 		newVersionCommand(),
 	}
 }

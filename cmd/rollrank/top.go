@@ -1,0 +1,104 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"rollrank/ranking"
+)
+
+func newTopCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "top BOARD",
+		Short:   "Show the top of a board",
+		Example: "  rollrank top gift_list_cache\n  rollrank top room_gifters --scope 1024 --at 2023-12-25 --limit 100",
+		Args:    namedArgs("BOARD"),
+	}
+	limit := cmd.Flags().IntP("limit", "n", 10, fmt.Sprintf("how many members to show, up to %d", ranking.MaxPageSize))
+	offset := cmd.Flags().Int("offset", 0, "how many members to skip")
+	asJSON := addJSONFlag(cmd)
+	readsBoard(cmd, func(store *ranking.Store, query ranking.Query, _ []string) error {
+		page, err := store.Top(cmd.Context(), query, *offset, *limit)
+		if err != nil {
+			return err
+		}
+		if *asJSON {
+			return newMemberEncoder(cmd.OutOrStdout()).Encode(page)
+		}
+		_, err = io.WriteString(cmd.OutOrStdout(), formatHeading(page.Heading)+formatRows(page.Entries, noMark))
+		return err
+	})
+	return cmd
+}
+
+// readsBoard gives a command whose first argument is a board the flags that
+// pick a period of it, and runs read on the store with the remaining arguments.
+func readsBoard(cmd *cobra.Command, read func(*ranking.Store, ranking.Query, []string) error) {
+	var query ranking.Query
+	flags := cmd.Flags()
+	flags.StringVar(&query.Scope, "scope", "", "the `SCOPE` of a scoped board, such as a room")
+	flags.StringVar(&query.At, "at", "", "a `DATE`, a date-time or a period's label (default now)")
+	flags.StringVar((*string)(&query.Ranking), "ranking", string(ranking.RankingOrdinal), "ordinal (1, 2, 3, 4) or competition (1, 2, 2, 4)")
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("ranking",
+		completeWords(string(ranking.RankingOrdinal), string(ranking.RankingCompetition))))
+	cmd.ValidArgsFunction = completeBoard
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		store, _, err := openStore(cmd)
+		if err != nil {
+			return err
+		}
+		defer func() { _ = store.Close() }()
+		if err := store.Refresh(cmd.Context()); err != nil {
+			return err
+		}
+		query.Board = args[0]
+		return withExitStatus(read(store, query, args[1:]))
+	}
+}
+
+func completeWords(words ...string) cobra.CompletionFunc {
+	return cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp)
+}
+
+func withExitStatus(err error) error {
+	refused, ok := errors.AsType[*ranking.QueryError](err)
+	switch {
+	case ok && (refused.Refusal == ranking.RefusalBadQuery || refused.Refusal == ranking.RefusalUnknownBoard):
+		return usageError{err}
+	case ok && refused.Refusal == ranking.RefusalBoardMismatch:
+		return fmt.Errorf("%w: %w", ranking.ErrRefused, err)
+	default:
+		return err
+	}
+}
+
+const minuteLayout = "2006-01-02 15:04 MST"
+
+func formatHeading(heading ranking.Heading) string {
+	parts := []string{heading.Board}
+	if heading.Scope != "" {
+		parts = append(parts, "scope "+printable(heading.Scope))
+	}
+	if period := heading.Period; period.Label == string(ranking.UnitAll) {
+		parts = append(parts, "all time")
+	} else {
+		parts = append(parts, period.Start.Format("2006-01-02 15:04")+" to "+period.End.Format(minuteLayout))
+	}
+	if heading.Total == 1 {
+		parts = append(parts, "1 member")
+	} else {
+		parts = append(parts, fmt.Sprintf("%d members", heading.Total))
+	}
+	return strings.Join(parts, ", ") + "\n" + incompleteNotice(heading) + "\n"
+}
+
+func incompleteNotice(heading ranking.Heading) string {
+	if !heading.Incomplete() {
+		return ""
+	}
+	return "Events before " + heading.CompleteFrom.Format(minuteLayout) + " may be missing.\n"
+}

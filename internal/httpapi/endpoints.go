@@ -1,0 +1,85 @@
+package httpapi
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strconv"
+
+	"rollrank/ranking"
+)
+
+const (
+	defaultTopLimit    = 10
+	defaultScopesLimit = 100
+)
+
+// request is a call to an endpoint, with its query string parsed.
+type request struct {
+	*http.Request
+	params url.Values
+}
+
+func (r request) query() ranking.Query {
+	return ranking.Query{
+		Board: r.PathValue("board"), Scope: r.params.Get("scope"), At: r.params.Get("at"),
+		Ranking: ranking.Ranking(r.params.Get("ranking")),
+	}
+}
+
+func (r request) number(name string, fallback int) (int, error) {
+	text := r.params.Get(name)
+	if text == "" {
+		return fallback, nil
+	}
+	number, err := strconv.Atoi(text)
+	if err != nil {
+		return 0, badRequest("%s must be a whole number, not %.40q", name, text)
+	}
+	return number, nil
+}
+
+func badRequest(format string, args ...any) error {
+	return &ranking.QueryError{Refusal: ranking.RefusalBadQuery, Cause: fmt.Sprintf(format, args...)}
+}
+
+type boardList struct {
+	Boards []ranking.BoardSummary `json:"boards"`
+}
+
+func (a *api) boards(context.Context, request) (boardList, error) {
+	return boardList{Boards: a.store.ListBoards()}, nil
+}
+
+func (a *api) top(ctx context.Context, r request) (ranking.Page, error) {
+	limit, err := r.number("limit", defaultTopLimit)
+	if err != nil {
+		return ranking.Page{}, err
+	}
+	offset, err := r.number("offset", 0)
+	if err != nil {
+		return ranking.Page{}, err
+	}
+	return a.store.Top(ctx, r.query(), offset, limit)
+}
+
+func (a *api) member(ctx context.Context, r request) (ranking.Standing, error) {
+	around, err := r.number("around", 0)
+	if err != nil {
+		return ranking.Standing{}, err
+	}
+	return a.store.Rank(ctx, r.query(), r.PathValue("member"), around)
+}
+
+func (a *api) friends(ctx context.Context, r request) (ranking.FriendList, error) {
+	return a.store.Friends(ctx, r.query(), r.params["member"])
+}
+
+func (a *api) scopes(ctx context.Context, r request) (ranking.ScopeList, error) {
+	limit, err := r.number("limit", defaultScopesLimit)
+	if err != nil {
+		return ranking.ScopeList{}, err
+	}
+	return a.store.ListScopes(ctx, r.PathValue("board"), r.params.Get("at"), r.params.Get("prefix"), limit)
+}

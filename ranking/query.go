@@ -1,0 +1,222 @@
+package ranking
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+)
+
+// The largest reads. Each keeps Redis busy for a few milliseconds at most.
+const (
+	MaxPageSize   = 1000
+	MaxNeighbours = 100
+	MaxFriends    = 500
+)
+
+const maxOffset = 2_000_000_000
+
+// Ranking says how ranks are numbered.
+type Ranking string
+
+// The rankings.
+const (
+	// RankingOrdinal gives every member a rank of its own: 1, 2, 3, 4.
+	RankingOrdinal Ranking = "ordinal"
+	// RankingCompetition gives equal points one rank: 1, 2, 2, 4.
+	RankingCompetition Ranking = "competition"
+)
+
+// Query picks one period of one board.
+type Query struct {
+	Board string
+	// Scope is required on a scoped board and refused on any other.
+	Scope string
+	// At is a date, a date-time or a period's label. Empty means now.
+	At string
+	// Ranking is ordinal when empty.
+	Ranking Ranking
+}
+
+// Refusal is why a query has no answer although Redis is well.
+type Refusal string
+
+// The refusals.
+const (
+	RefusalBadQuery       Refusal = "bad_request"
+	RefusalUnknownBoard   Refusal = "unknown_board"
+	RefusalUnknownMember  Refusal = "unknown_member"
+	RefusalPeriodExpired  Refusal = "period_expired"
+	RefusalPeriodNotBuilt Refusal = "period_not_built"
+	RefusalBoardMismatch  Refusal = "board_mismatch"
+)
+
+// QueryError is a refused query.
+type QueryError struct {
+	Refusal Refusal
+	Cause   string
+}
+
+func (e *QueryError) Error() string { return e.Cause }
+
+func refuseQuery(refusal Refusal, format string, args ...any) error {
+	return &QueryError{Refusal: refusal, Cause: fmt.Sprintf(format, args...)}
+}
+
+func checkSize(name string, size, least, most int) error {
+	if size < least || size > most {
+		return refuseQuery(RefusalBadQuery, "%s must be from %d to %d, not %d", name, least, most, size)
+	}
+	return nil
+}
+
+// reading is a checked Query.
+type reading struct {
+	store       *Store
+	board       *Board
+	boardIndex  int
+	scope       string
+	period      Period
+	competition bool
+	// keys has the board's sorted set on each shard that holds a part of it.
+	keys []string
+}
+
+func (s *Store) readingOf(query Query) (*reading, error) {
+	r, err := s.readingOfPeriod(query.Board, query.At)
+	if err != nil {
+		return nil, err
+	}
+	switch {
+	case r.board.Scoped && query.Scope == "":
+		return nil, refuseQuery(RefusalBadQuery, "board %s has one ranking for each scope: give a scope", r.board.Name)
+	case !r.board.Scoped && query.Scope != "":
+		return nil, refuseQuery(RefusalBadQuery, "board %s has no scopes: leave the scope out", r.board.Name)
+	case !slices.Contains([]Ranking{"", RankingOrdinal, RankingCompetition}, query.Ranking):
+		return nil, refuseQuery(RefusalBadQuery, "ranking must be %s or %s, not %.40q", RankingOrdinal, RankingCompetition, query.Ranking)
+	}
+	r.scope, r.competition = query.Scope, query.Ranking == RankingCompetition
+	shards := s.shards
+	if r.board.Scoped {
+		shards = shards[ShardOf([]byte(r.scope), nil, len(shards)):][:1]
+	}
+	for _, shard := range shards {
+		r.keys = append(r.keys, shard.keys.Board(r.board, r.scope, r.period))
+	}
+	return r, nil
+}
+
+// readingOfPeriod is a reading with no scope and no keys yet.
+func (s *Store) readingOfPeriod(board, at string) (*reading, error) {
+	boards := s.options.Boards
+	index := slices.IndexFunc(boards, func(b Board) bool { return b.Name == board })
+	if index < 0 {
+		names := make([]string, len(boards))
+		for i := range boards {
+			names[i] = boards[i].Name
+		}
+		return nil, refuseQuery(RefusalUnknownBoard, "there is no board %.80q; the boards are %s", board, strings.Join(names, ", "))
+	}
+	period, err := boards[index].periodNamed(at, s.Now())
+	if err != nil {
+		return nil, err
+	}
+	r := &reading{store: s, board: &boards[index], boardIndex: index, period: period}
+	return r, r.readable(period)
+}
+
+// readable refuses a period whose keys would give an empty, partial or misread board.
+func (r *reading) readable(period Period) error {
+	board := r.board
+	state, matches := r.store.BoardState(r.boardIndex)
+	switch {
+	case !matches:
+		return refuseQuery(RefusalBoardMismatch,
+			"Redis does not hold board %s as it is configured here: the service has not started with it yet, or stores it with other settings (see rollrank status)", board.Name)
+	case period <= max(state.Swept, board.NewestExpired(r.store.Now())):
+		return refuseQuery(RefusalPeriodExpired, "period %s of board %s is no longer kept: it is past the board's keep", board.Label(period), board.Name)
+	case board.Strategy == StrategyIncremental && period > state.Built:
+		return refuseQuery(RefusalPeriodNotBuilt,
+			"period %s of board %s is not built yet: the running service builds each window one period ahead", board.Label(period), board.Name)
+	}
+	return nil
+}
+
+// homeOf indexes the key that holds a member.
+func (r *reading) homeOf(member string) int {
+	return ShardOf(nil, []byte(member), len(r.keys))
+}
+
+// heading describes a read that has just ended. It checks the period again,
+// since the sweep may have taken it meanwhile.
+func (r *reading) heading(total int) (Heading, error) {
+	state, _ := r.store.BoardState(r.boardIndex)
+	span := r.span()
+	return Heading{
+		Board: r.board.Name, Scope: r.scope, Period: span, Total: total,
+		AsOf:         r.store.Now().In(r.board.Zone).Truncate(time.Millisecond),
+		CompleteFrom: r.board.completeFrom(state),
+	}, r.readable(r.period)
+}
+
+func (b *Board) completeFrom(state BoardState) *time.Time {
+	if state.CompleteFrom.IsZero() {
+		return nil
+	}
+	return new(state.CompleteFrom.In(b.Zone))
+}
+
+func (r *reading) span() Span {
+	start, end := r.board.Bounds(r.period)
+	span := Span{Label: r.board.Label(r.period), Start: start, End: end}
+	if r.board.Window.Unit == UnitAll {
+		return span
+	}
+	if r.readable(r.period-1) == nil {
+		span.Previous = r.board.Label(r.period - 1)
+	}
+	if r.period < r.board.PeriodAt(r.store.Now()) && r.readable(r.period+1) == nil {
+		span.Next = r.board.Label(r.period + 1)
+	}
+	return span
+}
+
+// ListBoards describes every configured board, without asking Redis.
+func (s *Store) ListBoards() []BoardSummary {
+	summaries := make([]BoardSummary, len(s.options.Boards))
+	for i := range summaries {
+		board := &s.options.Boards[i]
+		r := reading{store: s, board: board, boardIndex: i, period: board.PeriodAt(s.Now())}
+		state, _ := s.BoardState(i)
+		summaries[i] = BoardSummary{
+			Name: board.Name, Window: board.Window.String(), Timezone: board.Zone.String(),
+			Strategy: board.Strategy, Op: board.Op, Order: board.Order, Ties: board.Ties,
+			Decimals: board.Decimals, Scoped: board.Scoped, From: board.From, Until: board.Until,
+			Period: r.span(), CompleteFrom: board.completeFrom(state),
+		}
+	}
+	return summaries
+}
+
+// ListScopes names up to limit scopes that start with prefix and have members in a period.
+func (s *Store) ListScopes(ctx context.Context, board, at, prefix string, limit int) (ScopeList, error) {
+	r, err := s.readingOfPeriod(board, at)
+	if err != nil {
+		return ScopeList{}, err
+	}
+	if !r.board.Scoped {
+		return ScopeList{}, refuseQuery(RefusalBadQuery, "board %s has no scopes", board)
+	}
+	if err := checkSize("limit", limit, 1, MaxPageSize); err != nil {
+		return ScopeList{}, err
+	}
+	scopes, err := s.Scopes(ctx, r.boardIndex, r.period, prefix, limit+1)
+	if err != nil {
+		return ScopeList{}, err
+	}
+	return ScopeList{
+		Board: board, Period: r.span(), More: len(scopes) > limit,
+		Scopes: append([]string{}, scopes[:min(limit, len(scopes))]...),
+	}, nil
+}

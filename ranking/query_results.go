@@ -1,0 +1,121 @@
+package ranking
+
+import (
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Score is an exact amount: Units of 10^-Decimals.
+type Score struct {
+	Units    int64
+	Decimals int
+}
+
+// String shows every decimal, as in 15.30.
+func (s Score) String() string {
+	text := strconv.FormatInt(s.Units, 10)
+	if s.Decimals == 0 {
+		return text
+	}
+	digits := strings.TrimPrefix(text, "-")
+	sign := text[:len(text)-len(digits)]
+	digits = strings.Repeat("0", max(0, s.Decimals+1-len(digits))) + digits
+	point := len(digits) - s.Decimals
+	return sign + digits[:point] + "." + digits[point:]
+}
+
+// MarshalJSON writes a number that has never been a float.
+func (s Score) MarshalJSON() ([]byte, error) { return []byte(s.String()), nil }
+
+// Row is one member's line on a board. Ranks start at 1.
+type Row struct {
+	Rank   int    `json:"rank"`
+	Member string `json:"member"`
+	Score  Score  `json:"score"`
+}
+
+// Span is a period as readers see it: from Start up to, but not including, End.
+type Span struct {
+	Label string    `json:"label"`
+	Start time.Time `json:"start"`
+	End   time.Time `json:"end"`
+	// Previous and Next label the adjacent periods that have begun and can be read.
+	Previous string `json:"previous,omitempty"`
+	Next     string `json:"next,omitempty"`
+}
+
+// Heading says what was read.
+type Heading struct {
+	Board  string `json:"board"`
+	Scope  string `json:"scope,omitempty"`
+	Period Span   `json:"period"`
+	// Total is how many members the board has in this period.
+	Total int       `json:"total"`
+	AsOf  time.Time `json:"as_of"`
+	// CompleteFrom is nil where the board misses nothing that is known of.
+	CompleteFrom *time.Time `json:"complete_from"`
+}
+
+// Incomplete reports whether events of the period may be missing.
+func (h Heading) Incomplete() bool {
+	return h.CompleteFrom != nil && h.CompleteFrom.After(h.Period.Start)
+}
+
+// Page is consecutive rows of a board.
+type Page struct {
+	Heading
+	Entries []Row `json:"entries"`
+}
+
+// Standing is one member's place on a board.
+type Standing struct {
+	Heading
+	Row
+	// Percentile is the share of members at this rank or behind it, rounded down.
+	Percentile float64 `json:"percentile"`
+	// Gap is the distance to the score of the next better rank, and nil at rank 1.
+	Gap *Score `json:"gap"`
+	// Above and Below are the neighbours, in rank order.
+	Above []Row `json:"above"`
+	Below []Row `json:"below"`
+}
+
+// Friend is a Row of the whole board with its rank among the listed members.
+type Friend struct {
+	Row
+	ListRank int `json:"list_rank"`
+}
+
+// FriendList is chosen members in rank order.
+type FriendList struct {
+	Heading
+	Entries []Friend `json:"entries"`
+	// Missing are the listed members who are not on the board.
+	Missing []string `json:"missing"`
+}
+
+// ScopeList is some of a board's scopes, in byte order.
+type ScopeList struct {
+	Board  string   `json:"board"`
+	Period Span     `json:"period"`
+	Scopes []string `json:"scopes"`
+	More   bool     `json:"more"`
+}
+
+// BoardSummary is a board's settings and its present period.
+type BoardSummary struct {
+	Name         string     `json:"name"`
+	Window       string     `json:"window"`
+	Timezone     string     `json:"timezone"`
+	Strategy     Strategy   `json:"strategy"`
+	Op           Op         `json:"op"`
+	Order        Order      `json:"order"`
+	Ties         Ties       `json:"ties"`
+	Decimals     int        `json:"decimals"`
+	Scoped       bool       `json:"scoped"`
+	From         time.Time  `json:"from,omitzero"`
+	Until        time.Time  `json:"until,omitzero"`
+	Period       Span       `json:"period"`
+	CompleteFrom *time.Time `json:"complete_from"`
+}
