@@ -42,7 +42,7 @@ for i = 3, #ARGV, 2 do
   local member, score = ARGV[i], ARGV[i + 1]
   local own = redis.call('ZSCORE', key, member) or ''
   local ahead, better = 0, 0
-  if own ~= '' and (score == '' or tonumber(score) == tonumber(own)) then
+  if own ~= '' and (score == '' or score + 0 == own + 0) then
     score = own
     ahead = redis.call(descending and 'ZREVRANK' or 'ZRANK', key, member)
   elseif score ~= '' then

@@ -10,7 +10,8 @@ end
 
 -- How many members have better points. A score's fraction only breaks ties.
 local function count_better(score)
-  local points = math.floor(tonumber(score))
+  -- Arithmetic reads 2e+08 everywhere, while miniredis's tonumber does not.
+  local points = math.floor(score + 0)
   if descending then return redis.call('ZCOUNT', key, digits(points + 1), '+inf') end
   return redis.call('ZCOUNT', key, '-inf', '(' .. digits(points))
 end

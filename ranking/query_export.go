@@ -26,7 +26,7 @@ func (s *Store) Export(ctx context.Context, query Query, emit func(Row) error) (
 	}
 	for range exportAttempts {
 		var heading Heading
-		if heading, err = r.export(ctx, membersPerPile, emit); !errors.Is(err, errScanDisturbed) {
+		if heading, err = r.export(ctx, emit); !errors.Is(err, errScanDisturbed) {
 			return heading, err
 		}
 	}
@@ -34,7 +34,7 @@ func (s *Store) Export(ctx context.Context, query Query, emit func(Row) error) (
 }
 
 // export emits nothing until the scan is known to be whole.
-func (r *reading) export(ctx context.Context, pileSize int, emit func(Row) error) (Heading, error) {
+func (r *reading) export(ctx context.Context, emit func(Row) error) (Heading, error) {
 	before, err := r.readCensus(ctx)
 	if err != nil {
 		return Heading{}, err
@@ -43,7 +43,7 @@ func (r *reading) export(ctx context.Context, pileSize int, emit func(Row) error
 	for _, part := range before {
 		expected += part.total
 	}
-	sorter, err := newExportSorter(expected, pileSize, r.compare)
+	sorter, err := newExportSorter(expected, membersPerPile, r.compare)
 	if err != nil {
 		return Heading{}, err
 	}
