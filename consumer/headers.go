@@ -1,5 +1,7 @@
 package consumer
 
+import "rollrank/internal/mapping"
+
 // The headers that a dead letter carries beside those of the original record.
 const (
 	HeaderReason    = "rollrank-reason"
@@ -9,7 +11,7 @@ const (
 	HeaderOffset    = "rollrank-offset"
 	// HeaderTimestamp is the original record's timestamp in Unix milliseconds. A
 	// redriven record keeps it, because a topic may stamp records on arrival.
-	HeaderTimestamp = "rollrank-timestamp"
+	HeaderTimestamp = mapping.HeaderTimestamp
 	// HeaderOmitted marks a letter that was too large for the dead-letter topic,
 	// and so holds only these headers. The record is at its original offset.
 	HeaderOmitted = "rollrank-omitted"

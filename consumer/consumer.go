@@ -1,0 +1,183 @@
+// Package consumer reads the topics as a Kafka group and hands their events to
+// the boards. Redis says where to read from; Kafka is told only afterwards.
+package consumer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"rollrank/internal/backoff"
+	"rollrank/internal/mapping"
+	"rollrank/ranking"
+)
+
+// Consumer is one instance of the service.
+type Consumer struct {
+	config   Config
+	store    *ranking.Store
+	rules    *mapping.Rules
+	logger   *slog.Logger
+	registry prometheus.Registerer
+	metrics  *metrics
+	progress *progress
+	admin    *Admin
+	letters  *deadLetters
+	ready    atomic.Bool
+}
+
+// New prepares a Consumer. It connects in Run.
+func New(config Config, store *ranking.Store, rules *mapping.Rules, logger *slog.Logger, registry prometheus.Registerer) *Consumer {
+	progress := &progress{}
+	return &Consumer{
+		config: config, store: store, rules: rules, logger: logger, registry: registry,
+		progress: progress, metrics: newMetrics(registry, store.Options(), progress),
+	}
+}
+
+// Ready reports whether the Consumer has started and is not yet draining.
+func (c *Consumer) Ready() bool { return c.ready.Load() }
+
+// Run consumes until ctx ends, then drains, commits and leaves the group. It
+// waits out any outage, and fails only on a start that could not be right.
+func (c *Consumer) Run(ctx context.Context) (err error) {
+	if c.admin, err = NewAdmin(c.config, c.store); err != nil {
+		return err
+	}
+	defer c.admin.Close()
+	if c.letters, err = newDeadLetters(c); err != nil {
+		return err
+	}
+	defer c.letters.close()
+	if err := c.start(ctx); err != nil {
+		if ctx.Err() != nil {
+			return nil //nolint:nilerr // Being stopped while waiting to start is no failure.
+		}
+		return err
+	}
+	c.logger.Info("started", "group", c.config.Group, "topics", c.admin.topics)
+	c.ready.Store(true)
+	context.AfterFunc(ctx, func() { c.ready.Store(false) })
+
+	var background sync.WaitGroup
+	defer background.Wait()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	background.Go(func() { c.keepUp(ctx) })
+	for ctx.Err() == nil {
+		if err := c.serve(ctx); errors.Is(err, ranking.ErrRefused) {
+			c.standBy(ctx, err)
+		} else if err != nil {
+			return err
+		}
+	}
+	c.logger.Info("stopped")
+	return nil
+}
+
+// serve is one membership of the group: a pass for each assignment, and another
+// after anything that puts the positions in doubt.
+func (c *Consumer) serve(ctx context.Context) error {
+	group, err := joinGroup(c)
+	if err != nil {
+		return err
+	}
+	defer group.leave()
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	watching.Go(func() { stop(c.watchLogs(ctx)) })
+
+	var pause backoff.Backoff
+	for ctx.Err() == nil {
+		began := time.Now()
+		err := group.withAssignment(ctx, func(ctx context.Context, partitions []ranking.Partition) error {
+			return c.runPass(ctx, group, partitions)
+		})
+		switch {
+		case errors.Is(err, ranking.ErrRefused):
+			return err
+		case err == nil || errors.Is(err, context.Canceled):
+			continue
+		case errors.Is(err, ranking.ErrRewound) || errors.Is(err, ranking.ErrNoState):
+			c.metrics.rewinds.Inc()
+			c.logger.Warn("reading again from the positions in Redis", "cause", err)
+		default:
+			c.logger.Warn("cannot consume for now; trying again", "error", err)
+		}
+		if time.Since(began) > steadyAfter {
+			pause = backoff.Backoff{}
+		}
+		_ = pause.Wait(ctx)
+	}
+	return nil
+}
+
+// steadyAfter is how long a pass must last for its failure to count as a new one.
+const steadyAfter = 2 * time.Second
+
+// standBy keeps out of the group for as long as Redis's state forbids this
+// configuration. A wipe does not end it: only an instance that was writing knows the full list.
+func (c *Consumer) standBy(ctx context.Context, refusal error) {
+	c.logger.Error("left the group and writing nothing", "cause", refusal)
+	c.metrics.standby.Set(1)
+	defer c.metrics.standby.Set(0)
+	if backoff.Retry(ctx, func() error { return c.store.Join(ctx) }, func(error) {}) == nil {
+		c.logger.Info("this configuration may write again; joining the group")
+	}
+}
+
+const upkeepInterval = time.Second
+
+func (c *Consumer) keepUp(ctx context.Context) {
+	for backoff.Sleep(ctx, upkeepInterval) == nil {
+		if err := c.store.Upkeep(ctx, c.admin.logEnds); err != nil && ctx.Err() == nil {
+			c.logger.Warn("upkeep failed; trying again", "error", err)
+		}
+	}
+}
+
+// errCannotStart marks a start that waiting will not help.
+var errCannotStart = errors.New("cannot start")
+
+// start lists this configuration in Redis last, because that can make older
+// instances stand by, and so must not be followed by a failure.
+func (c *Consumer) start(ctx context.Context) error {
+	for _, step := range []func(context.Context) error{c.config.Ping, c.admin.checkTopics, c.admin.checkGroup, c.letters.ensureTopic, c.register} {
+		var fatal error
+		err := backoff.Retry(ctx, func() error {
+			err := step(ctx)
+			if errors.Is(err, errCannotStart) || errors.Is(err, ranking.ErrRefused) || errors.Is(err, ErrAccess) || isUnauthorized(err) {
+				fatal, err = err, nil
+			} else if ranking.IsAccessDenied(err) {
+				fatal, err = fmt.Errorf("no access to Redis at %s: check its user, password and rights (%w)", c.store.Options().Redis, err), nil
+			}
+			return err
+		}, func(err error) { c.logger.Warn("waiting to start", "error", err) })
+		if err := errors.Join(err, fatal); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// register joins the state in Redis, and creates it on a first start or after a wipe.
+func (c *Consumer) register(ctx context.Context) error {
+	err := c.store.Join(ctx)
+	if !errors.Is(err, ranking.ErrNoState) {
+		return err
+	}
+	origin, err := c.admin.origin(ctx)
+	if err != nil {
+		return err
+	}
+	c.logger.Info("Redis holds no state; creating it", "complete_from", origin.Since, "adopted", origin.Adopted)
+	return c.store.Register(ctx, origin)
+}

@@ -1,0 +1,175 @@
+package consumer
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"rollrank/ranking"
+)
+
+// note goes with every committed offset. It is what a wiped Redis is rebuilt from.
+type note struct {
+	Namespace string    `json:"rollrank"`
+	TopicID   string    `json:"topic_id"`
+	First     int64     `json:"first"`
+	Since     time.Time `json:"since"`
+	Adopted   bool      `json:"adopted,omitempty"`
+}
+
+func noteOf(store *ranking.Store, position ranking.Position) note {
+	origin := store.Origin()
+	return note{
+		Namespace: store.Options().Redis.Namespace, TopicID: position.TopicID, First: position.First,
+		Since: origin.Since, Adopted: origin.Adopted,
+	}
+}
+
+func (n note) encode() string {
+	encoded, _ := json.Marshal(n) //nolint:errchkjson // Since is a time that was decoded or read from a clock.
+	return string(encoded)
+}
+
+type commit struct {
+	offset int64
+	// note is nil unless rollrank made the commit.
+	note *note
+}
+
+func (a *Admin) commits(ctx context.Context) (map[ranking.Partition]commit, error) {
+	offsets, err := a.client.FetchOffsets(ctx, a.config.Group)
+	if err == nil {
+		err = offsets.Error()
+	}
+	if err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
+		return nil, fmt.Errorf("fetch the offsets of group %s: %w", a.config.Group, err)
+	}
+	commits := map[ranking.Partition]commit{}
+	for _, offset := range offsets.Sorted() {
+		found := commit{offset: offset.At, note: &note{}}
+		if json.Unmarshal([]byte(offset.Metadata), found.note) != nil || found.note.Namespace == "" {
+			found.note = nil
+		}
+		if offset.At >= 0 {
+			commits[ranking.Partition{Topic: offset.Topic, Number: offset.Partition}] = found
+		}
+	}
+	return commits, nil
+}
+
+// ownNote is nil unless this deployment made the commit.
+func (a *Admin) ownNote(commit commit) *note {
+	if commit.note == nil || commit.note.Namespace != a.store.Options().Redis.Namespace {
+		return nil
+	}
+	return commit.note
+}
+
+func firstPosition(offset int64, topicID string) ranking.Position {
+	return ranking.Position{Offset: offset, Epoch: -1, First: offset, TopicID: topicID}
+}
+
+// origin is where to begin with a Redis that has no state: where this deployment
+// first began if the group remembers that, and otherwise at kafka.start.
+func (a *Admin) origin(ctx context.Context) (ranking.Origin, error) {
+	logs, err := a.wholeLogs(ctx, a.topics)
+	if err != nil {
+		return ranking.Origin{}, err
+	}
+	commits, err := a.commits(ctx)
+	if err != nil {
+		return ranking.Origin{}, err
+	}
+	for _, commit := range commits {
+		if note := a.ownNote(commit); note != nil {
+			return a.formerOrigin(note, logs, commits), nil
+		}
+	}
+	origin := ranking.Origin{Since: a.store.Now(), Positions: map[ranking.Partition]ranking.Position{}}
+	switch a.config.Start {
+	case StartCommitted:
+		return a.takeover(origin, logs, commits)
+	case StartLatest:
+		for partition, log := range logs {
+			origin.Positions[partition] = firstPosition(log.Stable, log.TopicID)
+		}
+		return origin, nil
+	default:
+		return a.history(ctx, origin, logs)
+	}
+}
+
+func (a *Admin) formerOrigin(former *note, logs map[ranking.Partition]Log, commits map[ranking.Partition]commit) ranking.Origin {
+	origin := ranking.Origin{Since: former.Since, Adopted: former.Adopted, Positions: map[ranking.Partition]ranking.Position{}}
+	for partition, log := range logs {
+		position := firstPosition(log.Start, log.TopicID)
+		commit, committed := commits[partition]
+		if note := a.ownNote(commit); note != nil {
+			position = firstPosition(note.First, note.TopicID)
+		} else if committed && origin.Adopted {
+			position = firstPosition(commit.offset, log.TopicID)
+		}
+		origin.Positions[partition] = position
+	}
+	return origin
+}
+
+func (a *Admin) takeover(origin ranking.Origin, logs map[ranking.Partition]Log, commits map[ranking.Partition]commit) (ranking.Origin, error) {
+	if err := a.store.CheckAdoptable(); err != nil {
+		return origin, err
+	}
+	origin.Adopted = true
+	for partition, log := range logs {
+		commit, committed := commits[partition]
+		if !committed && log.Start < log.End {
+			return origin, fmt.Errorf("%w: kafka.start is committed, but group %q has no offset for %s, so it is not known which of its records the boards hold: "+
+				"name the old consumer's group in kafka.group, or commit an offset for it", ranking.ErrRefused, a.config.Group, partition)
+		}
+		if !committed {
+			commit.offset = log.End
+		}
+		origin.Positions[partition] = firstPosition(commit.offset, log.TopicID)
+	}
+	return origin, nil
+}
+
+// history starts at the oldest record, or at kafka.start's time. The boards are
+// complete from then, or from where retention has cut a partition, if that is later.
+func (a *Admin) history(ctx context.Context, origin ranking.Origin, logs map[ranking.Partition]Log) (ranking.Origin, error) {
+	now, from := origin.Since, int64(0)
+	if a.config.Start == StartAtTime {
+		from = max(a.config.StartTime.UnixMilli(), 0)
+	}
+	firsts, err := a.client.ListOffsetsAfterMilli(ctx, from, a.topics...)
+	if err != nil {
+		return origin, fmt.Errorf("ask Kafka where to start: %w", err)
+	}
+	oldest, cut := now.UnixMilli(), int64(0)
+	for partition, log := range logs {
+		first, listed := firsts.Lookup(partition.Topic, partition.Number)
+		if !listed || first.Err != nil {
+			return origin, errNoLeader(partition)
+		}
+		if first.Timestamp < 0 {
+			first.Timestamp = now.UnixMilli()
+		}
+		// Listing by time would pass over records that have no timestamp.
+		if a.config.Start != StartAtTime {
+			first.Offset = log.Start
+		}
+		oldest = min(oldest, first.Timestamp)
+		if log.Start > 0 && first.Offset == log.Start {
+			cut = max(cut, first.Timestamp)
+		}
+		origin.Positions[partition] = firstPosition(min(first.Offset, log.Stable), log.TopicID)
+	}
+	if from > 0 {
+		oldest = from
+	}
+	origin.Since = time.UnixMilli(min(max(oldest, cut), now.UnixMilli()))
+	return origin, nil
+}

@@ -1,0 +1,211 @@
+package consumer
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/plugin/kprom"
+
+	"rollrank/internal/backoff"
+	"rollrank/internal/mapping"
+	"rollrank/ranking"
+)
+
+const (
+	// fetchBytes is shared among the brokers, each of which may have one reply
+	// buffered. It counts compressed bytes, so it is small.
+	fetchBytes       = 4 << 20
+	leastFetchBytes  = 256 << 10
+	fetchWait        = 500 * time.Millisecond
+	recordsPerChunk  = 1024
+	partitionsToSkim = 4
+)
+
+// chunk is some records of one partition, in order.
+type chunk struct {
+	partition ranking.Partition
+	records   []*kgo.Record
+}
+
+// reader turns records into batches.
+type reader struct {
+	*Consumer
+	from   ranking.Positions
+	mapper *mapping.Mapper
+	open   *batch
+}
+
+func newReader(consumer *Consumer, from ranking.Positions) *reader {
+	return &reader{Consumer: consumer, from: from, mapper: consumer.rules.NewMapper(), open: newBatch(consumer.store.NewBatch(from))}
+}
+
+// run reads until ctx ends or a partition fails, and then hands over what it
+// has, unless the writer has given up.
+func (r *reader) run(ctx context.Context, partitions []ranking.Partition, batches chan<- *batch, abandoned <-chan struct{}) error {
+	if len(partitions) == 0 {
+		<-ctx.Done()
+		return nil
+	}
+	client, err := r.newClient(ctx, partitions)
+	if err != nil {
+		return err
+	}
+	ctx, stop := context.WithCancel(ctx)
+	chunks, failed := make(chan chunk), make(chan error, 1)
+	go func() {
+		defer close(chunks)
+		defer client.Close()
+		failed <- r.poll(ctx, client, chunks)
+	}()
+	r.gather(ctx, chunks, batches)
+	stop()
+	for range chunks { //nolint:revive // The client must be closed before another registers its metrics.
+	}
+	if !r.open.empty() {
+		select {
+		case batches <- r.open:
+		case <-abandoned:
+		}
+	}
+	return <-failed
+}
+
+func (r *reader) newClient(ctx context.Context, partitions []ranking.Partition) (*kgo.Client, error) {
+	offsets := map[string]map[int32]kgo.Offset{}
+	for _, partition := range partitions {
+		if offsets[partition.Topic] == nil {
+			offsets[partition.Topic] = map[int32]kgo.Offset{}
+		}
+		position := r.from.Earliest(partition)
+		offsets[partition.Topic][partition.Number] = kgo.NoResetOffset().At(position.Offset).WithEpoch(position.Epoch)
+	}
+	perBroker := int32(max(fetchBytes/min(r.admin.brokerCount(ctx), len(partitions)), leastFetchBytes))
+	return kgo.NewClient(append(r.config.ClientOptions(),
+		kgo.WithLogger(r.clientLogger()),
+		kgo.WithHooks(kprom.NewMetrics("rollrank_kafka", kprom.Registerer(r.registry))),
+		kgo.ConsumePartitions(offsets),
+		kgo.ConsumeResetOffset(kgo.NoResetOffset()),
+		kgo.FetchIsolationLevel(kgo.ReadCommitted()),
+		// A trailing transaction marker has to be passed for the lag to reach 0.
+		kgo.KeepControlRecords(),
+		kgo.FetchMaxBytes(perBroker),
+		kgo.FetchMaxPartitionBytes(perBroker/partitionsToSkim),
+		kgo.FetchMaxWait(fetchWait),
+		kgo.MetadataMinAge(time.Second),
+	)...)
+}
+
+// poll ends at the first error of any partition, before its records: after a
+// truncation they reuse offsets. The next pass works out what happened.
+func (r *reader) poll(ctx context.Context, client *kgo.Client, chunks chan<- chunk) error {
+	for {
+		fetches := client.PollFetches(ctx)
+		if ctx.Err() != nil {
+			return nil
+		}
+		for _, failure := range fetches.Errors() {
+			r.metrics.kafkaErrors.WithLabelValues(operationFetch).Inc()
+			return fmt.Errorf("fetch %s: %w", ranking.Partition{Topic: failure.Topic, Number: failure.Partition}, failure.Err)
+		}
+		for _, fetch := range fetches {
+			for _, topic := range fetch.Topics {
+				for _, fetched := range topic.Partitions {
+					partition := ranking.Partition{Topic: topic.Topic, Number: fetched.Partition}
+					if id := formatTopicID(topic.TopicID); id != "" && id != r.from.Earliest(partition).TopicID {
+						return fmt.Errorf("%w: %s", errTopicReplaced, topic.Topic)
+					}
+					for records := fetched.Records; len(records) > 0; {
+						size := min(len(records), recordsPerChunk)
+						select {
+						case chunks <- chunk{partition: partition, records: records[:size]}:
+							records = records[size:]
+						case <-ctx.Done():
+							return nil
+						}
+					}
+				}
+			}
+		}
+	}
+}
+
+// gather adds chunks to the open batch, and gives it up as soon as the writer is free.
+func (r *reader) gather(ctx context.Context, chunks <-chan chunk, batches chan<- *batch) {
+	for {
+		incoming, outgoing := chunks, batches
+		if r.open.full() {
+			incoming = nil
+		}
+		if r.open.empty() {
+			outgoing = nil
+		}
+		// The batch is the writer's once it is sent, so its successor is made first.
+		var next *batch
+		if outgoing != nil {
+			next = newBatch(r.open.events.Next())
+		}
+		select {
+		case chunk, more := <-incoming:
+			if !more || r.add(ctx, chunk, batches) != nil {
+				return
+			}
+		case outgoing <- r.open:
+			r.open = next
+			r.progress.readingSince(time.Time{})
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// add waits for the writer in mid-chunk if the batch fills, since a record may hold many events.
+func (r *reader) add(ctx context.Context, chunk chunk, batches chan<- *batch) error {
+	now := r.store.Now()
+	for i, record := range chunk.records {
+		if i == 0 || r.open.empty() {
+			r.open.produced = append(r.open.produced, record.Timestamp)
+			r.progress.readingSince(r.open.oldest())
+		}
+		if !record.Attrs.IsControl() {
+			results, err := r.mapRecord(ctx, record, now)
+			if err != nil {
+				return err
+			}
+			r.open.add(chunk.partition, record, results)
+		}
+		last := i+1 == len(chunk.records)
+		if last || r.open.full() {
+			r.open.events.Advance(chunk.partition, record.Offset+1, record.LeaderEpoch)
+		}
+		if !last && r.open.full() {
+			next := newBatch(r.open.events.Next())
+			select {
+			case batches <- r.open:
+				r.open = next
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		}
+	}
+	return nil
+}
+
+func (r *reader) mapRecord(ctx context.Context, record *kgo.Record, now time.Time) ([]mapping.Result, error) {
+	var pause backoff.Backoff
+	for {
+		results, err := r.mapper.Map(ctx, record, now)
+		if err == nil {
+			return results, nil
+		}
+		if ctx.Err() == nil {
+			r.metrics.registryErrors.Inc()
+			r.logger.Warn("the Schema Registry did not answer; trying again", "error", err)
+		}
+		if err := pause.Wait(ctx); err != nil {
+			return nil, err
+		}
+		now = r.store.Now()
+	}
+}

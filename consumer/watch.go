@@ -1,0 +1,46 @@
+package consumer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"rollrank/internal/backoff"
+)
+
+const watchInterval = 2 * time.Second
+
+var errTopicReplaced = errors.New("a topic was deleted or created")
+
+// watchLogs keeps the lag current whatever Redis does. It returns when a topic
+// is no longer the one that the membership began with: a Kafka client never
+// moves on to a new topic of the same name.
+func (c *Consumer) watchLogs(ctx context.Context) error {
+	var began map[string]string
+	for ; ctx.Err() == nil; _ = backoff.Sleep(ctx, watchInterval) {
+		logs, err := c.admin.logs(ctx, c.admin.topics)
+		if err != nil {
+			if ctx.Err() == nil {
+				c.metrics.kafkaErrors.WithLabelValues(operationFetch).Inc()
+				c.logger.Warn("Kafka does not answer", "error", err)
+			}
+			continue
+		}
+		c.progress.measure(logs)
+		ids := map[string]string{}
+		for partition, log := range logs {
+			ids[partition.Topic] = "id " + log.TopicID
+		}
+		if began == nil {
+			began = ids
+		}
+		for _, topic := range c.admin.topics {
+			if ids[topic] != began[topic] {
+				c.logger.Warn("a topic was deleted or created; joining the group afresh", "topic", topic)
+				return fmt.Errorf("%w: %s", errTopicReplaced, topic)
+			}
+		}
+	}
+	return nil
+}
