@@ -112,3 +112,14 @@ func (m *metrics) observe(batch *batch, outcomes ranking.Outcomes) {
 	m.batchEvents.Observe(float64(len(outcomes)))
 	m.lastProgress.SetToCurrentTime()
 }
+
+// countersOnly leaves out kprom's gauges, whose names end like counters' and fail Prometheus's lint.
+type countersOnly struct{ prometheus.Registerer }
+
+func (r countersOnly) MustRegister(collectors ...prometheus.Collector) {
+	for _, collector := range collectors {
+		if _, gauge := collector.(prometheus.GaugeFunc); !gauge {
+			r.Registerer.MustRegister(collector)
+		}
+	}
+}

@@ -84,7 +84,7 @@ func (r *reader) newClient(ctx context.Context, partitions []ranking.Partition) 
 	perBroker := int32(max(fetchBytes/min(r.admin.brokerCount(ctx), len(partitions)), leastFetchBytes))
 	return kgo.NewClient(append(r.config.ClientOptions(),
 		kgo.WithLogger(r.clientLogger()),
-		kgo.WithHooks(kprom.NewMetrics("rollrank_kafka", kprom.Registerer(r.registry))),
+		kgo.WithHooks(kprom.NewMetrics("rollrank_kafka", kprom.Registerer(countersOnly{r.registry}))),
 		kgo.ConsumePartitions(offsets),
 		kgo.ConsumeResetOffset(kgo.NoResetOffset()),
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()),

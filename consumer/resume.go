@@ -150,7 +150,7 @@ func (c *Consumer) followLogs(ctx context.Context, held ranking.Positions, logs 
 		var request kadm.OffsetForLeaderEpochRequest
 		for partition, shards := range followed {
 			position, log := &shards[shard], logs[partition]
-			if position.TopicID != log.TopicID && position.TopicID != "" && log.TopicID != "" {
+			if log.replaces(*position) {
 				c.logger.Warn("the topic was created again; reading it from its start", "partition", partition.String())
 				*position = firstPosition(0, log.TopicID)
 			}

@@ -140,3 +140,13 @@ func (s *Store) checkSourceNames(state *state) error {
 	}
 	return nil
 }
+
+// Writable says, as of the last Refresh, why this configuration could not write.
+func (s *Store) Writable() error {
+	for _, shard := range s.shards {
+		if err := shard.view.Load().unwritable; err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -17,6 +17,10 @@ func commands() []*cobra.Command {
 		newTopCommand(),
 		newRankCommand(),
 		newExportCommand(),
+		newRunCommand(),
+		newStatusCommand(),
+		newOffsetsCommand(),
+		newDropCommand(),
 		newVersionCommand(),
 	}
 }

@@ -1,0 +1,44 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+)
+
+func newDropCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "drop BOARD",
+		Short: "Remove a board and all of its scores",
+		Long: "Remove a board and all of its scores. Running instances carry on without it.\n" +
+			"Take it out of the configuration next: an instance that starts with it adds it again, empty.",
+		Args:              namedArgs("BOARD"),
+		ValidArgsFunction: completeBoard,
+	}
+	agreed := addYesFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		store, cfg, err := openStore(cmd)
+		if err != nil {
+			return err
+		}
+		defer func() { _ = store.Close() }()
+		name := args[0]
+		sets, exists, err := store.CountSets(cmd.Context(), name)
+		if err != nil {
+			return err
+		}
+		if !exists {
+			return fmt.Errorf("namespace %q at %s has no board %q", cfg.Store.Redis.Namespace, cfg.Store.Redis, name)
+		}
+		cmd.PrintErrf("This removes board %s and its %d sorted sets from %s, and cannot be undone.\n", name, sets, cfg.Store.Redis)
+		if err := confirm(cmd, *agreed); err != nil {
+			return err
+		}
+		if err := store.Drop(cmd.Context(), name); err != nil {
+			return err
+		}
+		_, err = fmt.Fprintf(cmd.OutOrStdout(), "Dropped %s. An instance that starts with it in its configuration adds it again, empty.\n", name)
+		return err
+	}
+	return cmd
+}

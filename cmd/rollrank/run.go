@@ -1,0 +1,33 @@
+package main
+
+import (
+	"os"
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+
+	"rollrank/internal/service"
+)
+
+// defaultMemoryLimit has the garbage collector keep the process under 512 MiB.
+const defaultMemoryLimit = 400 << 20
+
+func newRunCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "run",
+		Short: "Count events from Kafka onto the boards",
+		Long:  "Count events from Kafka onto the boards, and serve the read API, the page and the metrics.\nSIGTERM drains, commits and leaves the group.",
+		Args:  namedArgs(),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			cfg, err := loadConfig(cmd)
+			if err != nil {
+				return err
+			}
+			if os.Getenv("GOMEMLIMIT") == "" {
+				debug.SetMemoryLimit(defaultMemoryLimit)
+			}
+			service.Version = currentBuild().Version
+			return service.Run(cmd.Context(), cfg, newLogger(cmd, cfg))
+		},
+	}
+}

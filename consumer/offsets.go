@@ -1,0 +1,134 @@
+package consumer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"rollrank/ranking"
+)
+
+// PartitionStatus is how the boards stand on one partition. An offset that is not known is -1.
+type PartitionStatus struct {
+	Topic     string `json:"topic"`
+	Partition int32  `json:"partition"`
+	// Position is the next offset to count, as Redis has it.
+	Position  int64 `json:"position"`
+	Committed int64 `json:"committed"`
+	Start     int64 `json:"start"`
+	End       int64 `json:"end"`
+	Lag       int64 `json:"lag"`
+	// Lost is how many records are needed and gone from Kafka.
+	Lost int64 `json:"lost"`
+}
+
+// ID names the partition.
+func (p PartitionStatus) ID() ranking.Partition {
+	return ranking.Partition{Topic: p.Topic, Number: p.Partition}
+}
+
+// Partitions reports on every partition of the topics, in order.
+func (a *Admin) Partitions(ctx context.Context) ([]PartitionStatus, error) {
+	logs, err := a.logs(ctx, a.topics)
+	if err != nil {
+		return nil, err
+	}
+	commits, err := a.commits(ctx)
+	if err != nil {
+		return nil, err
+	}
+	positions, err := a.store.Positions(ctx, slices.Collect(maps.Keys(logs)))
+	if err != nil {
+		return nil, err
+	}
+	statuses := []PartitionStatus{}
+	for _, partition := range positions.Partitions() {
+		log, position := logs[partition], positions.Earliest(partition)
+		status := PartitionStatus{
+			Topic: partition.Topic, Partition: partition.Number, Position: position.Offset, Committed: -1, Start: log.Start, End: log.Stable,
+		}
+		if commit, ok := commits[partition]; ok {
+			status.Committed = commit.offset
+		}
+		if log.replaces(position) {
+			status.Position = 0
+		}
+		if status.Position >= 0 {
+			status.Lost = max(log.Start-status.Position, 0)
+		}
+		status.Lag = max(log.Stable-max(status.Position, log.Start), 0)
+		statuses = append(statuses, status)
+	}
+	return statuses, nil
+}
+
+// replaces reports whether the log is of a later topic than the position, with the same name.
+func (l Log) replaces(position ranking.Position) bool {
+	return position.TopicID != l.TopicID && position.TopicID != "" && l.TopicID != ""
+}
+
+// OffsetsAt finds in each partition the first record stamped at or after a time, or else the end.
+func (a *Admin) OffsetsAt(ctx context.Context, at time.Time) (map[ranking.Partition]int64, error) {
+	listed, err := a.client.ListOffsetsAfterMilli(ctx, max(at.UnixMilli(), 0), a.topics...)
+	if err == nil {
+		err = listed.Error()
+	}
+	offsets := map[ranking.Partition]int64{}
+	for topic, partitions := range listed {
+		for number, found := range partitions {
+			offsets[ranking.Partition{Topic: topic, Number: number}] = found.Offset
+		}
+	}
+	return offsets, err
+}
+
+// Move sets positions, also under running instances, which notice within a second.
+// With forwardOnly, a shard that is already further on stays where it is.
+func (a *Admin) Move(ctx context.Context, targets map[ranking.Partition]int64, forwardOnly bool) error {
+	for {
+		if err := a.move(ctx, targets, forwardOnly); !errors.Is(err, ranking.ErrRewound) {
+			return err
+		}
+	}
+}
+
+func (a *Admin) move(ctx context.Context, targets map[ranking.Partition]int64, forwardOnly bool) error {
+	if err := a.store.Refresh(ctx); err != nil {
+		return err
+	}
+	logs, err := a.logs(ctx, a.topics)
+	if err != nil {
+		return err
+	}
+	held, err := a.store.Positions(ctx, slices.Collect(maps.Keys(targets)))
+	if err != nil {
+		return err
+	}
+	moved := ranking.Positions{}
+	var completeFrom time.Time
+	for partition, target := range targets {
+		for _, position := range held[partition] {
+			if position == ranking.NoPosition {
+				return fmt.Errorf("partition %s has no position yet: run the service first, with kafka.start set to where it should begin", partition)
+			}
+			if logs[partition].replaces(position) {
+				position = firstPosition(0, logs[partition].TopicID)
+			}
+			if target < position.First && a.store.Origin().Adopted {
+				return fmt.Errorf("%w: the adopted scores already hold the records of %s before offset %d, so reading them would count them twice",
+					ranking.ErrRefused, partition, position.First)
+			}
+			if target > position.Offset {
+				completeFrom = a.store.Now()
+			}
+			if target > position.Offset || (target < position.Offset && !forwardOnly) {
+				position.Offset, position.Epoch, position.First = target, -1, min(position.First, target)
+			}
+			moved[partition] = append(moved[partition], position)
+		}
+	}
+	return a.store.Move(ctx, held, moved, completeFrom)
+}

@@ -1,0 +1,187 @@
+// Package status works out whether the boards are current and complete, and
+// what an operator should do if they are not.
+package status
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"rollrank/consumer"
+	"rollrank/internal/backoff"
+	"rollrank/ranking"
+)
+
+// Report is one look at a deployment.
+type Report struct {
+	// Current says that every record in Kafka is on the boards or is being worked off.
+	Current bool `json:"current"`
+	// Complete says that every board's present period holds all of its events.
+	Complete   bool                       `json:"complete"`
+	Problems   []Problem                  `json:"problems"`
+	Instances  int                        `json:"instances"`
+	Lag        int64                      `json:"lag"`
+	Boards     []Board                    `json:"boards"`
+	Partitions []consumer.PartitionStatus `json:"partitions"`
+	Sources    []Source                   `json:"sources"`
+	Nodes      []ranking.Node             `json:"redis"`
+}
+
+// Problem is something that needs an operator.
+type Problem struct {
+	What string `json:"what"`
+	Do   string `json:"do"`
+}
+
+// Board is how one configured board stands.
+type Board struct {
+	Name     string           `json:"name"`
+	Window   string           `json:"window"`
+	Strategy ranking.Strategy `json:"strategy"`
+	Period   string           `json:"period"`
+	// CompleteFrom is zero if Redis does not list the board.
+	CompleteFrom time.Time `json:"complete_from,omitzero"`
+	Complete     bool      `json:"complete"`
+	NextReady    bool      `json:"next_window_ready"`
+}
+
+// Source is the size of one ledger.
+type Source struct {
+	Name string `json:"name"`
+	IDs  int64  `json:"ids"`
+}
+
+// settleTime is how long lag is watched, to tell live traffic from a backlog or a stall.
+const settleTime = 2 * time.Second
+
+// fullShare is the share of maxmemory from which Redis counts as nearly full.
+const fullShare = 0.9
+
+// Gather reports what it can reach; a Redis or Kafka that is down is one of the problems.
+func Gather(ctx context.Context, store *ranking.Store, admin *consumer.Admin) *Report {
+	report := &Report{Problems: []Problem{}, Boards: []Board{}, Sources: []Source{}, Nodes: []ranking.Node{}, Partitions: []consumer.PartitionStatus{}}
+	if err := report.readRedis(ctx, store); err != nil {
+		report.problem("Check Redis and the redis section of the configuration. The service waits, and loses nothing.", "Redis cannot be read: %v.", err)
+	} else if err := report.readKafka(ctx, admin); err != nil {
+		report.problem("Check Kafka and the kafka section of the configuration. The service waits, and loses nothing.", "Kafka cannot be read: %v.", err)
+	}
+	return report
+}
+
+func (r *Report) problem(do, what string, values ...any) {
+	r.Problems = append(r.Problems, Problem{What: fmt.Sprintf(what, values...), Do: do})
+}
+
+func (r *Report) readRedis(ctx context.Context, store *ranking.Store) error {
+	if err := store.Refresh(ctx); err != nil {
+		return err
+	}
+	switch err := store.Writable(); {
+	case errors.Is(err, ranking.ErrNoState):
+		r.problem("Start `rollrank run`. After a wipe it builds the boards again from Kafka.", "%v.", err)
+	case errors.Is(err, ranking.ErrRefused):
+		r.problem("Run this with the configuration that is deployed.", "This configuration could not write: %v.", err)
+	}
+	r.Complete = true
+	for i := range store.Options().Boards {
+		r.readBoard(store, i)
+	}
+	sizes, err := store.LedgerSizes(ctx)
+	if err != nil {
+		return err
+	}
+	for i, size := range sizes {
+		r.Sources = append(r.Sources, Source{Name: store.Options().Sources[i].Name, IDs: size})
+	}
+	if r.Nodes, err = store.Nodes(ctx); err != nil {
+		return err
+	}
+	for _, node := range r.Nodes {
+		if err := node.CheckEviction(); err != nil {
+			r.problem("Change the policy now.", "%v.", err)
+		}
+		if node.LimitBytes > 0 && float64(node.UsedBytes) > fullShare*float64(node.LimitBytes) {
+			r.problem("Raise maxmemory, or shorten dedup.window or keep. When it is full, counting waits.", "Redis at %s is nearly full.", node.Address)
+		}
+	}
+	return nil
+}
+
+func (r *Report) readBoard(store *ranking.Store, number int) {
+	board := &store.Options().Boards[number]
+	period := board.PeriodAt(store.Now())
+	state, listed := store.BoardState(number)
+	start, _ := board.Bounds(period)
+	// An all-time board with no campaign has no start of its own to fall short of.
+	openEnded := board.Window.Unit == ranking.UnitAll && board.From.IsZero() && state.CompleteFrom.Equal(store.Origin().Since)
+	covered := openEnded || !state.CompleteFrom.After(start) || !state.CompleteFrom.After(board.From)
+	added := Board{
+		Name: board.Name, Window: board.Window.String(), Strategy: board.Strategy, Period: board.Label(period), CompleteFrom: state.CompleteFrom.In(board.Zone),
+		Complete: listed && covered && state.Built >= period, NextReady: listed && state.Built > period,
+	}
+	r.Boards, r.Complete = append(r.Boards, added), r.Complete && added.Complete
+	if !listed && !errors.Is(store.Writable(), ranking.ErrNoState) {
+		r.problem("Deploy this configuration, or take the board out of it if it was dropped.", "Redis does not list board %s as configured.", board.Name)
+	} else if listed && state.Built < period {
+		r.problem("Keep an instance running; it builds the missing windows in order.", "The present window of board %s is not built yet.", board.Name)
+	}
+}
+
+func (r *Report) readKafka(ctx context.Context, admin *consumer.Admin) error {
+	members, err := admin.Members(ctx)
+	if err != nil {
+		return err
+	}
+	if r.Instances = len(members); r.Instances == 0 {
+		r.problem("Start `rollrank run`. If it is running, its log says why it is not in the group.", "No instance is in the group.")
+	}
+	before, err := admin.Partitions(ctx)
+	if err != nil {
+		return err
+	}
+	r.Partitions = before
+	if r.Instances > 0 && slices.ContainsFunc(before, func(p consumer.PartitionStatus) bool { return p.Lag > 0 && p.Lost == 0 }) {
+		if err := backoff.Sleep(ctx, settleTime); err != nil {
+			return err
+		}
+		if r.Partitions, err = admin.Partitions(ctx); err != nil {
+			return err
+		}
+	}
+	endBefore := map[ranking.Partition]int64{}
+	for _, partition := range before {
+		endBefore[partition.ID()] = partition.End
+	}
+	var stopped, behind []string
+	var lost int64
+	for _, partition := range r.Partitions {
+		r.Lag += partition.Lag
+		switch {
+		case partition.Lost > 0:
+			stopped, lost = append(stopped, partition.ID().String()), lost+partition.Lost
+		case partition.Lag > 0 && partition.Position < endBefore[partition.ID()]:
+			behind = append(behind, partition.ID().String())
+		}
+	}
+	if len(stopped) > 0 {
+		r.Complete = false
+		r.problem("Produce them again if you can, then run `rollrank offsets --accept-loss`.", "%d records are gone from Kafka, which has stopped %s.", lost, some(stopped))
+	}
+	if len(behind) > 0 && r.Instances > 0 {
+		r.problem("Run this again. If the lag does not fall, the instances' logs say what they are waiting for.", "The boards are more than %s behind on %s.", settleTime, some(behind))
+	}
+	r.Current = r.Instances > 0 && len(stopped) == 0 && len(behind) == 0
+	return nil
+}
+
+// some keeps a long list to one line.
+func some(names []string) string {
+	const shown = 4
+	if len(names) <= shown {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
+}
