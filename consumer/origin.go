@@ -138,7 +138,7 @@ func (a *Admin) takeover(origin ranking.Origin, logs map[ranking.Partition]Log, 
 }
 
 // history starts at the oldest record, or at kafka.start's time. The boards are
-// complete from then, or from where retention has cut a partition, if that is later.
+// complete from that time, or from 1970, unless retention has cut a partition later.
 func (a *Admin) history(ctx context.Context, origin ranking.Origin, logs map[ranking.Partition]Log) (ranking.Origin, error) {
 	now, from := origin.Since, int64(0)
 	if a.config.Start == StartAtTime {
@@ -148,7 +148,7 @@ func (a *Admin) history(ctx context.Context, origin ranking.Origin, logs map[ran
 	if err != nil {
 		return origin, fmt.Errorf("ask Kafka where to start: %w", err)
 	}
-	oldest, cut := now.UnixMilli(), int64(0)
+	since := from
 	for partition, log := range logs {
 		first, listed := firsts.Lookup(partition.Topic, partition.Number)
 		if !listed || first.Err != nil {
@@ -161,15 +161,11 @@ func (a *Admin) history(ctx context.Context, origin ranking.Origin, logs map[ran
 		if a.config.Start != StartAtTime {
 			first.Offset = log.Start
 		}
-		oldest = min(oldest, first.Timestamp)
 		if log.Start > 0 && first.Offset == log.Start {
-			cut = max(cut, first.Timestamp)
+			since = max(since, first.Timestamp)
 		}
 		origin.Positions[partition] = firstPosition(min(first.Offset, log.Stable), log.TopicID)
 	}
-	if from > 0 {
-		oldest = from
-	}
-	origin.Since = time.UnixMilli(min(max(oldest, cut), now.UnixMilli()))
+	origin.Since = time.UnixMilli(min(since, now.UnixMilli()))
 	return origin, nil
 }

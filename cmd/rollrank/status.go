@@ -53,7 +53,9 @@ func printStatus(out io.Writer, report *status.Report) error {
 	partial := false
 	for _, board := range report.Boards {
 		from := "-"
-		if !board.CompleteFrom.IsZero() {
+		if board.CompleteFrom.Equal(time.Unix(0, 0)) {
+			from = "the topics' start"
+		} else if !board.CompleteFrom.IsZero() {
 			from, partial = board.CompleteFrom.Format(time.RFC3339), partial || !board.Complete
 		}
 		line("%s\t%s\t%s\t%s\t%s\t%s", board.Name, board.Window, board.Period, yesOrNo(board.Complete), from, yesOrNo(board.NextReady))
