@@ -21,6 +21,7 @@ func commands() []*cobra.Command {
 		newStatusCommand(),
 		newOffsetsCommand(),
 		newDropCommand(),
+		newCheckCommand(),
 		newVersionCommand(),
 	}
 }

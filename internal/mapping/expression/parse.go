@@ -21,7 +21,7 @@ func parse(text string) (ast.Node, []rune, error) {
 	source := quoteWideIntegers(text)
 	tree, err := parser.Parse(string(source))
 	if syntax, ok := errors.AsType[*file.Error](err); ok {
-		return nil, nil, fmt.Errorf("%s, at character %d of %q", syntax.Message, syntax.From+1, text)
+		return nil, nil, fmt.Errorf("%s, at character %d of %q", strings.TrimSuffix(syntax.Message, "."), syntax.From+1, text)
 	}
 	if err != nil {
 		return nil, nil, err

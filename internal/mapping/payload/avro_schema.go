@@ -1,6 +1,7 @@
 package payload
 
 import (
+	"encoding/json"
 	"fmt"
 	"strings"
 	"time"
@@ -50,18 +51,45 @@ type avroType struct {
 
 func parseAvro(text string, imports []imported) (*avroType, error) {
 	var cache avro.SchemaCache
-	// Registries accept namespaces that Avro's rules do not, such as Debezium's with hyphens.
-	lax := avro.WithLaxNames(nil)
 	for _, reference := range imports {
-		if _, err := cache.Parse(reference.text, lax); err != nil {
+		if _, err := parseLeniently(&cache, reference.text); err != nil {
 			return nil, fmt.Errorf("reference %s: %w", reference.name, err)
 		}
 	}
-	parsed, err := cache.Parse(text, lax)
+	parsed, err := parseLeniently(&cache, text)
 	if err != nil {
 		return nil, err
 	}
 	return avroNames{}.resolve(parsed.Root(), "")
+}
+
+// parseLeniently takes what registries take though Avro's rules do not: a hyphen
+// in a namespace, or a default of the wrong type. Neither affects the bytes.
+func parseLeniently(cache *avro.SchemaCache, text string) (*avro.Schema, error) {
+	var tree any
+	if err := json.Unmarshal([]byte(text), &tree); err != nil {
+		return nil, err
+	}
+	dropDefaults(tree)
+	lean, err := json.Marshal(tree)
+	if err != nil {
+		return nil, err
+	}
+	return cache.Parse(string(lean), avro.WithLaxNames(nil))
+}
+
+func dropDefaults(tree any) {
+	switch node := tree.(type) {
+	case map[string]any:
+		delete(node, "default")
+		for _, child := range node {
+			dropDefaults(child)
+		}
+	case []any:
+		for _, child := range node {
+			dropDefaults(child)
+		}
+	}
 }
 
 // avroNames has the named types so far, by full name.

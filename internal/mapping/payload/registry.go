@@ -168,11 +168,8 @@ func (r *Registry) fetch(ctx context.Context, frame string) (*schema, error) {
 	if isCode(err, sr.ErrSchemaNotFound) {
 		return nil, fmt.Errorf("%w %s: the registry does not have it", ErrUnknownSchema, name)
 	}
-	if err == nil && root.Schema.Schema == "" {
-		err = errors.New("its reply holds no schema: check schema_registry.url")
-	}
-	if err != nil {
-		return nil, unavailable(err)
+	if err := checkReply(&root, err); err != nil {
+		return nil, err
 	}
 	if root.Type == sr.TypeJSON {
 		return &schema{}, nil
@@ -211,8 +208,8 @@ func (r *Registry) imports(ctx context.Context, list []imported, references []sr
 		if isCode(err, sr.ErrSubjectNotFound) || isCode(err, sr.ErrVersionNotFound) {
 			return nil, fmt.Errorf("the registry does not have its reference %q, version %d", reference.Subject, reference.Version)
 		}
-		if err != nil {
-			return nil, unavailable(err)
+		if err := checkReply(&found, err); err != nil {
+			return nil, err
 		}
 		if list, err = r.imports(ctx, list, found.References, seen); err != nil {
 			return nil, err
@@ -227,6 +224,17 @@ func (r *Registry) imports(ctx context.Context, list []imported, references []sr
 func isCode(err error, code *sr.Error) bool {
 	reply, ok := errors.AsType[*sr.ResponseError](err)
 	return ok && reply.StatusCode == http.StatusNotFound && reply.ErrorCode == code.Code
+}
+
+func checkReply(reply *sr.SubjectSchema, err error) error {
+	switch {
+	case err != nil:
+		return unavailable(err)
+	case reply.Schema.Schema == "":
+		return unavailable(errors.New("its reply holds no schema: check schema_registry.url"))
+	default:
+		return nil
+	}
 }
 
 func unavailable(err error) error {

@@ -41,8 +41,8 @@ func (a *Arena) End(kind Kind, mark int) Value {
 
 // Text spells a scalar as AppendText does.
 func (a *Arena) Text(v *Value) (string, error) {
-	if v.kind == KindString {
-		return v.text, nil
+	if v.Kind() == KindString {
+		return v.text(), nil
 	}
 	start := len(a.text)
 	var err error

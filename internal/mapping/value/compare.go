@@ -10,20 +10,20 @@ import (
 // strings are numbers, and zone is for a string that is compared with a time.
 func Equal(a, b *Value, zone *time.Location) (bool, error) {
 	switch {
-	case a.kind == KindString && b.kind == KindString:
-		if a.text == b.text {
+	case a.Kind() == KindString && b.Kind() == KindString:
+		if a.text() == b.text() {
 			return true, nil
 		}
 		// Hexadecimal IDs such as 0e12 and 0e34 must not both be zero.
-		return equalNumbers(a, b) && !strings.ContainsAny(a.text, "eE") && !strings.ContainsAny(b.text, "eE"), nil
+		return equalNumbers(a, b) && !strings.ContainsAny(a.text(), "eE") && !strings.ContainsAny(b.text(), "eE"), nil
 	case a.IsBlank() || b.IsBlank():
-		return a.kind == b.kind, nil
+		return a.Kind() == b.Kind(), nil
 	case a.IsCollection() && b.IsCollection():
 		return false, incomparable(a, b)
-	case a.kind == KindTime || b.kind == KindTime:
+	case a.Kind() == KindTime || b.Kind() == KindTime:
 		order, err := Compare(a, b, zone)
 		return order == 0, err
-	case a.kind == KindBool || b.kind == KindBool:
+	case a.Kind() == KindBool || b.Kind() == KindBool:
 		left, leftOK := a.AsBool()
 		right, rightOK := b.AsBool()
 		return leftOK && rightOK && left == right, nil
@@ -43,7 +43,7 @@ func equalNumbers(a, b *Value) bool {
 
 // Compare orders two times, two numbers or else two strings.
 func Compare(a, b *Value, zone *time.Location) (int, error) {
-	if a.kind == KindTime || b.kind == KindTime {
+	if a.Kind() == KindTime || b.Kind() == KindTime {
 		left, err := a.AsTime(zone, ByMagnitude)
 		if err != nil {
 			return 0, err
@@ -56,8 +56,8 @@ func Compare(a, b *Value, zone *time.Location) (int, error) {
 	switch {
 	case leftOK && rightOK:
 		return left.Cmp(right), nil
-	case a.kind == KindString && b.kind == KindString:
-		return strings.Compare(a.text, b.text), nil
+	case a.Kind() == KindString && b.Kind() == KindString:
+		return strings.Compare(a.text(), b.text()), nil
 	default:
 		return 0, incomparable(a, b)
 	}

@@ -19,15 +19,15 @@ var (
 )
 
 // AsTime reads a time, a Unix time in unit, or a date that is in zone unless it names its own.
-func (v *Value) AsTime(zone *time.Location, unit time.Duration) (time.Time, error) {
-	if v.kind == KindTime {
+func (v Value) AsTime(zone *time.Location, unit time.Duration) (time.Time, error) {
+	if v.Kind() == KindTime {
 		return v.time(), nil
 	}
 	at, err := time.Time{}, errNotTime
 	if n, ok := v.AsNumber(); ok {
 		at, err = unixTime(n, unit)
-	} else if v.kind == KindString {
-		at, err = parseDate(v.text, zone)
+	} else if v.Kind() == KindString {
+		at, err = parseDate(v.text(), zone)
 	}
 	if err != nil {
 		return at, fmt.Errorf("%s %w", v.Describe(), err)
