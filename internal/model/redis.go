@@ -21,8 +21,7 @@ func (m *Model) findKeys(ctx context.Context, client redis.UniversalClient, view
 		names := node.Scan(ctx, 0, "*", 10000).Iterator()
 		mu.Lock()
 		defer mu.Unlock()
-		for names.Next(ctx) {
-			name := names.Val()
+		for name := range names.Vals(ctx) {
 			prefix := tag.FindStringIndex(name)
 			if prefix == nil {
 				continue
