@@ -22,6 +22,8 @@ func commands() []*cobra.Command {
 		newOffsetsCommand(),
 		newDropCommand(),
 		newCheckCommand(),
+		newSendCommand(),
+		newRedriveCommand(),
 		newVersionCommand(),
 	}
 }

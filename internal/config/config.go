@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"log/slog"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"rollrank/consumer"
@@ -23,6 +24,16 @@ type Config struct {
 	Rules *mapping.Rules
 	HTTP  HTTP
 	Log   Log
+}
+
+// Topics lists the topics of every source, sorted.
+func (c *Config) Topics() []string {
+	var topics []string
+	for _, source := range c.Store.Sources {
+		topics = append(topics, source.Topics...)
+	}
+	slices.Sort(topics)
+	return slices.Compact(topics)
 }
 
 // HTTP is the service's listener.

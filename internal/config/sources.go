@@ -1,6 +1,10 @@
 package config
 
-import "rollrank/internal/mapping"
+import (
+	"slices"
+
+	"rollrank/internal/mapping"
+)
 
 const maxSources = 250
 
@@ -19,7 +23,6 @@ func (v value) namedEntries(limit int) []value {
 
 func readSources(v value, deadLetterTopic string) []mapping.Source {
 	var sources []mapping.Source
-	readers := map[string]string{}
 	for _, entry := range v.required("{gifts: {topics: [gifts], id: event_id, time: timestamp}}").namedEntries(maxSources) {
 		keys := entry.section("topics", "format", "id", "time", "time_unit", "where", "each", "fields", "streak")
 		source := readSource(keys)
@@ -28,11 +31,9 @@ func readSources(v value, deadLetterTopic string) []mapping.Source {
 			if topic == deadLetterTopic {
 				item.fail("%s is the dead-letter topic, so its letters would go round for ever: read them with `rollrank redrive`", topic)
 			}
-			if reader, taken := readers[topic]; taken {
-				item.fail("%s is already read by the source %s: list each topic once", topic, reader)
+			if !slices.Contains(source.Topics, topic) {
+				source.Topics = append(source.Topics, topic)
 			}
-			readers[topic] = source.Name
-			source.Topics = append(source.Topics, topic)
 		}
 		sources = append(sources, source)
 	}
