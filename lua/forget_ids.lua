@@ -13,6 +13,9 @@ local newestAge = tonumber(ARGV[7]) - oldest
 local BUCKETS_PER_CALL = 512
 
 local ids, buckets = ledgerSize(key)
+if ids == 0 then
+  return reach('done')
+end
 local last = math.min(first + BUCKETS_PER_CALL, buckets) - 1
 local homes, shortened, emptied = {}, {}, {}
 for home = first, last do

@@ -16,7 +16,9 @@ import (
 
 func TestQueriesEqualASortedSlice(t *testing.T) {
 	t.Run("standalone", func(t *testing.T) { checkRandomBoards(t, queryStandalone(testenv.Redis(t).URL), 40, 3000) })
-	t.Run("the demo's miniredis", func(t *testing.T) { checkRandomBoards(t, queryStandalone("redis://"+miniredis.RunT(t).Addr()), 10, 100) })
+	t.Run("the demo's miniredis", func(t *testing.T) {
+		checkRandomBoards(t, queryStandalone("redis://"+miniredis.RunT(t).Addr()), 10, 100)
+	})
 	cluster := testenv.Cluster(t)
 	for _, shards := range []int{2, 3, 7} {
 		t.Run(fmt.Sprintf("%d shards", shards), func(t *testing.T) { checkRandomBoards(t, queryCluster(cluster.URL, shards), 30, 8000) })

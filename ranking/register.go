@@ -36,6 +36,11 @@ func (s *Store) join(ctx context.Context, origin *Origin) error {
 		}
 		shard.declared.Store(true)
 	}
+	s.warnOfImbalance.Do(func() {
+		if advice, _ := s.Imbalance(ctx); advice != "" {
+			s.logger.Warn(advice)
+		}
+	})
 	return nil
 }
 

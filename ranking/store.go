@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -48,6 +49,8 @@ type Store struct {
 	metrics *metrics
 	logger  *slog.Logger
 	clock   atomic.Pointer[clockReading]
+
+	warnOfImbalance sync.Once
 }
 
 // shard is one hash slot's share of the boards. It runs the whole protocol by itself.
