@@ -161,7 +161,8 @@ func (r *reading) heading(total int) (Heading, error) {
 }
 
 func (b *Board) completeFrom(state BoardState) *time.Time {
-	if state.CompleteFrom.IsZero() {
+	// Topics that were read whole are complete from 1970.
+	if state.CompleteFrom.Unix() <= 0 {
 		return nil
 	}
 	return new(state.CompleteFrom.In(b.Zone))
