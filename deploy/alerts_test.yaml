@@ -178,6 +178,21 @@ tests:
               runbook_url: docs/runbook.md#rollrankrecordslost
       - {alertname: RollrankRecordsLost, eval_time: 70m, exp_alerts: []}
 
+  - name: a loss found before the first scrape
+    interval: 1m
+    input_series:
+      - series: rollrank_lost_records_total{job="rollrank", instance="a", topic="gifts"}
+        values: 40x80
+    alert_rule_test:
+      - alertname: RollrankRecordsLost
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {job: rollrank, topic: gifts, severity: critical}
+            exp_annotations:
+              summary: Records of gifts were lost before they were counted.
+              runbook_url: docs/runbook.md#rollrankrecordslost
+      - {alertname: RollrankRecordsLost, eval_time: 70m, exp_alerts: []}
+
   - name: a failover passes, an outage alerts
     interval: 1m
     input_series:

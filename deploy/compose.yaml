@@ -7,6 +7,7 @@ x-rollrank: &rollrank
     context: ..
     dockerfile: deploy/Dockerfile
   read_only: true
+  tmpfs: [/tmp]
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
   restart: unless-stopped
@@ -26,7 +27,7 @@ services:
 
   gifts:
     <<: *rollrank
-    command: [generate, --topic, gifts, --rate, "50"]
+    command: [generate, --topic, gifts, --rate, "20"]
 
   kafka:
     image: &kafka-image apache/kafka:4.1.1

@@ -6,9 +6,6 @@ redis:
 http:
   listen: :8080
 timezone: UTC
-# Short enough that the generator never fills Redis.
-dedup:
-  window: 1d
 sources:
   gifts:
     topics: [gifts]
@@ -18,4 +15,14 @@ boards:
   gift_list_cache:
     window: 7d
     member: anchor_id
+    score: value
+  gifters_today:
+    window: day
+    member: gifter_id
+    score: value
+    ties: first
+  room_gifters:
+    window: 24h
+    scope: room_id
+    member: gifter_id
     score: value

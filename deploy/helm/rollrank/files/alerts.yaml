@@ -65,8 +65,14 @@ groups:
           summary: "Partition {{ $labels.partition }} of {{ $labels.topic }} has stopped: records that it needs are gone from Kafka."
           runbook_url: docs/runbook.md#rollrankpartitionstopped
 
+      # A loss is often found at a start, before the first scrape, where increase() is blind.
       - alert: RollrankRecordsLost
-        expr: sum by (namespace, job, topic) (increase(rollrank_lost_records_total{job="rollrank"}[1h])) > 0
+        expr: |
+          sum by (namespace, job, topic) (
+            increase(rollrank_lost_records_total{job="rollrank"}[1h]) > 0
+            or
+            (rollrank_lost_records_total{job="rollrank"} unless rollrank_lost_records_total{job="rollrank"} offset 1h)
+          ) > 0
         labels:
           severity: critical
         annotations:

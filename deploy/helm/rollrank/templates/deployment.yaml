@@ -105,6 +105,8 @@ spec:
             - name: config
               mountPath: /etc/rollrank
               readOnly: true
+            - name: tmp
+              mountPath: /tmp
             {{- if $secretSources }}
             - name: secrets
               mountPath: /secrets
@@ -114,6 +116,9 @@ spec:
         - name: config
           configMap:
             name: {{ include "rollrank.name" . }}
+        # The service writes no files, but `rollrank export` sorts a large board here.
+        - name: tmp
+          emptyDir: {}
         {{- with $secretSources }}
         - name: secrets
           projected:
