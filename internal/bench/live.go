@@ -16,6 +16,8 @@ const (
 	latencyRate = 10_000
 	// Every so many events one is a probe: the only gift of a new member.
 	probeEvery = 20
+	// Only the oldest probes are looked for, or watching would slow a consumer that is behind.
+	mostWatched = 64
 	// The ledger is measured over this many dedup windows, less the first.
 	ledgerWindows = 4
 )
@@ -104,8 +106,8 @@ func (r *run) watch(ctx context.Context, sent <-chan probe, probes int) (delays 
 		if len(waiting) == 0 {
 			continue
 		}
-		members := make([]string, len(waiting))
-		for i := range waiting {
+		members := make([]string, min(len(waiting), mostWatched))
+		for i := range members {
 			members[i] = waiting[i].member
 		}
 		scores, err := r.store.client.ZMScore(ctx, r.todayKey(), members...).Result()

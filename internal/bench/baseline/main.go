@@ -76,6 +76,8 @@ func run() error {
 		kgo.ConsumeTopics(strings.Split(*topics, ",")...),
 		kgo.ConsumerGroup(*group),
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()),
+		// The default would leave a partition that joins a waiting fetch idle for 5 s.
+		kgo.FetchMaxWait(100*time.Millisecond),
 		kgo.AutoCommitMarks(),
 		kgo.AutoCommitInterval(100*time.Millisecond),
 	)
