@@ -25,7 +25,7 @@ func TestSendTurnsASpreadsheetIntoKeyedEvents(t *testing.T) {
 	equal(t, "record", string(record.Key)+" "+string(record.Value), `007 {"file":"jan","row":1,"time":"2024-01-02","to":"007","value":"1200"}`)
 
 	// Without the option the date is not guessed, and the user hears of it at once.
-	d.run(0, "will dead-letter 2 events:\n  line 4 (bad_time)", args[:10]...)
+	d.run(0, "will dead-letter 2 events:\n  line 4 (bad_time)", append(args[:10], "--decimal-point", "value")...)
 }
 
 func TestSendRefusesBeforeItProduces(t *testing.T) {

@@ -39,11 +39,19 @@ func (t *table) nameColumns(header []string, options Options) error {
 	for _, name := range names {
 		t.columns = append(t.columns, column{name: name, key: appendKey(nil, name)})
 	}
-	return errors.Join(
+	err := errors.Join(
+		t.rewriteColumns(names, options.DecimalPoint, func(cell string) (string, error) { return cell, nil }),
 		t.rewriteColumns(names, options.DecimalComma, withDecimalPoint),
 		t.rewriteColumns(names, options.DayFirst, func(cell string) (string, error) { return isoDate(cell, true) }),
 		t.rewriteColumns(names, options.MonthFirst, func(cell string) (string, error) { return isoDate(cell, false) }),
 	)
+	// Spreadsheets write semicolons where the comma is the decimal mark.
+	for i, column := range t.columns {
+		if t.layout.separator == ';' && column.rewrite == nil && slices.Contains(options.Fields, column.name) {
+			t.columns[i].rewrite = refuseThousands
+		}
+	}
+	return err
 }
 
 func (t *table) rewriteColumns(names, chosen []string, rewrite func(string) (string, error)) error {
@@ -84,11 +92,20 @@ func letters(name string) string {
 }
 
 var (
-	commaNumber = regexp.MustCompile(`^[-+]?(\d+|[1-9]\d{0,2}([.\x{a0}\x{202f} ]\d{3})+)(,\d+)?$`)
-	toPoint     = strings.NewReplacer(".", "", " ", "", "\u00a0", "", "\u202f", "", ",", ".")
+	commaNumber         = regexp.MustCompile(`^[-+]?(\d+|[1-9]\d{0,2}([.\x{a0}\x{202f} ]\d{3})+)(,\d+)?$`)
+	thousandsOrFraction = regexp.MustCompile(`^\s*[-+]?[1-9]\d{0,2}\.\d{3}\s*$`)
+	toPoint             = strings.NewReplacer(".", "", " ", "", "\u00a0", "", "\u202f", "", ",", ".")
 )
 
+func refuseThousands(cell string) (string, error) {
+	if strings.Contains(cell, ".") && thousandsOrFraction.MatchString(cell) {
+		return "", errors.New("where the point may mark thousands or a fraction: name the column in --decimal-comma or --decimal-point")
+	}
+	return cell, nil
+}
+
 func withDecimalPoint(cell string) (string, error) {
+	cell = strings.TrimSpace(cell)
 	if !commaNumber.MatchString(cell) {
 		return "", errors.New("which is not a number with a decimal comma, such as 1.234,50")
 	}
@@ -106,7 +123,7 @@ func isoDate(cell string, dayFirst bool) (string, error) {
 	if dayFirst {
 		dateLayout, example = "2 1 ", "31/12/2030 23:59"
 	}
-	if parts := localDate.FindStringSubmatch(cell); parts != nil {
+	if parts := localDate.FindStringSubmatch(strings.TrimSpace(cell)); parts != nil {
 		dateLayout += "2006"[4-len(parts[3]):]
 		text := strings.Join(parts[1:4], " ") + " " + cmp.Or(strings.ToUpper(parts[4]), "00:00")
 		for _, clockLayout := range clockLayouts {

@@ -139,7 +139,7 @@ func (t *table) encode(cells []string) error {
 		cell := cells[i]
 		if column.rewrite != nil && !isEmpty(cell) {
 			var err error
-			if cell, err = column.rewrite(strings.TrimSpace(cell)); err != nil {
+			if cell, err = column.rewrite(cell); err != nil {
 				return fmt.Errorf("has %.40q under %s, %w", cells[i], column.name, err)
 			}
 		}

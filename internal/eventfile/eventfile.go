@@ -63,6 +63,9 @@ type Options struct {
 	// These name columns whose cells are rewritten: 1.234,5 as 1234.5, and
 	// 01/02/2024 as 2024-02-01 or 2024-01-02. Other cells keep their text.
 	DecimalComma, DayFirst, MonthFirst []string
+	// DecimalPoint names columns in which 1.234 is a fraction. Among Fields of a
+	// file with semicolons it is otherwise refused, as it may be a thousand.
+	DecimalPoint []string
 }
 
 // Event is one row.
@@ -119,7 +122,7 @@ func NewReader(in io.Reader, options Options) (*Reader, error) {
 		}
 		reader.rows, reader.notes = table, table.notes
 	case FormatJSONLines:
-		if options.Separator != 0 || options.HeaderLine != 0 || len(options.DecimalComma)+len(options.DayFirst)+len(options.MonthFirst) > 0 {
+		if options.Separator != 0 || options.HeaderLine != 0 || len(slices.Concat(options.DecimalComma, options.DecimalPoint, options.DayFirst, options.MonthFirst)) > 0 {
 			return nil, errors.New("the options for columns are for CSV, but this is read as JSON Lines")
 		}
 		reader.rows = newJSONLines(text)

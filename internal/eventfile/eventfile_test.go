@@ -84,6 +84,8 @@ func TestOptionsAndFaults(t *testing.T) {
 	}{
 		{"a;b\n1.234,5;1.234\n", options{}, `{"a":"1.234,5","b":"1.234"}`},
 		{"a;b\n1.234,5;1.234\n-1.234;x\n", amounts, `{"a":"1234.5","b":"1.234"}` + "\n" + `{"a":"-1234","b":"x"}`},
+		{"a;b\n1.200;x\n", options{Fields: []string{"a"}}, `line 2 has "1.200" under a, where the point may mark thousands`},
+		{"a;b\n1.200;1.20\n", options{Fields: []string{"a", "b"}, DecimalPoint: []string{"a"}}, `{"a":"1.200","b":"1.20"}`},
 		{"a;b\n12.50;x\n", amounts, `line 2 has "12.50" under a, which is not a number with a decimal comma`},
 		{"x,y\n1,2\n", amounts, `stop: there is no column "A": the columns are x, y`},
 		{"a,b\n01/02/2024,1/2/24 3:04 pm\n", options{DayFirst: []string{"a"}, MonthFirst: []string{"b"}}, `{"a":"2024-02-01","b":"2024-01-02T15:04:00"}`},
