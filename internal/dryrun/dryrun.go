@@ -4,8 +4,6 @@ package dryrun
 
 import (
 	"fmt"
-	"math"
-	"math/big"
 	"slices"
 	"time"
 
@@ -151,7 +149,7 @@ func (r *Run) enter(entry *ranking.Entry, shard ranking.Keyspace, event *Event) 
 	board := &r.options.Boards[entry.Board]
 	write := Write{
 		Board: board.Name, Scope: string(entry.Scope), Member: string(entry.Member), Op: board.Op, Units: entry.Amount,
-		Amount: big.NewRat(entry.Amount, int64(math.Pow10(board.Decimals))).FloatString(board.Decimals),
+		Amount: ranking.Score{Units: entry.Amount, Decimals: board.Decimals}.String(),
 	}
 	first := board.PeriodAt(event.Time)
 	for period := max(first, board.NewestExpired(r.now)+1); period < first+ranking.Period(board.Window.Length); period++ {

@@ -127,8 +127,7 @@ func (m *Mapper) name(s *setting, maxBytes int) ([]byte, error) {
 	}
 	name := m.names[start:len(m.names):len(m.names)]
 	if !utf8.Valid(name) {
-		text := value.String(string(name))
-		return nil, fmt.Errorf("%s is not valid UTF-8", text.Describe())
+		return nil, fmt.Errorf("%s is not valid UTF-8", value.String(string(name)).Describe())
 	}
 	return name, nil
 }

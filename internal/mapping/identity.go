@@ -59,8 +59,7 @@ func (m *Mapper) streakCount(s *setting) (int64, error) {
 	}
 	count, ok := number.Int64()
 	if !ok || count < 0 || count > ranking.MaxScore {
-		shown := number.Value()
-		return 0, fmt.Errorf("%s is not a whole number from 0 to %d", shown.Describe(), ranking.MaxScore)
+		return 0, fmt.Errorf("%s is not a whole number from 0 to %d", number.Value().Describe(), ranking.MaxScore)
 	}
 	return count, nil
 }

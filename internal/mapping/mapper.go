@@ -126,7 +126,7 @@ func (m *Mapper) decode(ctx context.Context, source *sourceRules) (err error) {
 		return err
 	}
 	if m.coverage != nil {
-		m.coverage.Observe(shape, root)
+		m.coverage.Observe(shape, *root)
 	}
 	// Otherwise every path would be nil, and a where would filter it out unnoticed.
 	if root.Kind() == value.KindArray && shape.NeedsObject() {
@@ -146,7 +146,7 @@ func (m *Mapper) mapEach(source *sourceRules) {
 	switch {
 	case err != nil:
 		m.newResult(source).Rejection = source.each.reject(ReasonBadExpression, err)
-	case array.Kind() != value.KindArray && m.isOtherMessage(source, &array):
+	case array.Kind() != value.KindArray && m.isOtherMessage(source, array):
 		m.newResult(source).filter(filteredByWhere)
 	case array.Kind() != value.KindArray:
 		m.newResult(source).Rejection = source.each.reject(ReasonMalformed, fmt.Errorf("%s is not an array", array.Describe()))
@@ -165,7 +165,7 @@ func (m *Mapper) mapEach(source *sourceRules) {
 }
 
 // isOtherMessage reports whether where turns down a record that has no array.
-func (m *Mapper) isOtherMessage(source *sourceRules, found *value.Value) bool {
+func (m *Mapper) isOtherMessage(source *sourceRules, found value.Value) bool {
 	if source.where == nil || source.where.UsesItem && !found.IsNil() {
 		return false
 	}

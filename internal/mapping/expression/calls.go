@@ -105,7 +105,7 @@ var predicates = map[string]predicate{
 		for i := range items {
 			e.element = items[i].Value
 			next := body(e)
-			total = e.arithmetic(value.Number.Add, &total, &next)
+			total = e.arithmetic(value.Number.Add, total, next)
 		}
 		return total
 	},
@@ -142,7 +142,7 @@ func (c *compiler) predicate(fold predicate, nodes []ast.Node) term {
 	body := c.whole(bodyNode).eval
 	return term{eval: func(e *Env) value.Value {
 		subject, outer := array.eval(e), e.element
-		result := fold(e, e.elements(&subject), body)
+		result := fold(e, e.elements(subject), body)
 		e.element = outer
 		return result
 	}}

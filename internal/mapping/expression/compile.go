@@ -62,9 +62,7 @@ func (s Scope) CheckField(name string) error {
 type term struct {
 	eval evaluator
 	// shapes are the places in the payload that the value may come from.
-	shapes []*payload.Shape
-	// path, where set, reaches the value without copying the objects on the way.
-	path        *path
+	shapes      []*payload.Shape
 	constant    *value.Value
 	perIncrease bool
 }
@@ -203,7 +201,7 @@ func (c *compiler) collection(kind value.Kind, nodes []ast.Node) term {
 		mark := e.arena.Begin()
 		for i := range values {
 			key := keys[i].eval(e)
-			e.arena.Add(e.text(&key), values[i].eval(e))
+			e.arena.Add(e.text(key), values[i].eval(e))
 		}
 		return e.arena.End(kind, mark)
 	}

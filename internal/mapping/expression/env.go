@@ -76,7 +76,7 @@ func (e *Env) test(condition evaluator) bool {
 	return truth
 }
 
-func (e *Env) number(v *value.Value) value.Number {
+func (e *Env) number(v value.Value) value.Number {
 	number, ok := v.AsNumber()
 	if !ok {
 		e.fail(fmt.Errorf("%s is not a number", v.Describe()))
@@ -85,7 +85,7 @@ func (e *Env) number(v *value.Value) value.Number {
 	return number
 }
 
-func (e *Env) integer(v *value.Value) int {
+func (e *Env) integer(v value.Value) int {
 	n, ok := e.number(v).Int64()
 	if !ok {
 		e.fail(fmt.Errorf("%s is not a whole number", v.Describe()))
@@ -94,14 +94,14 @@ func (e *Env) integer(v *value.Value) int {
 	return int(n)
 }
 
-func (e *Env) text(v *value.Value) string {
+func (e *Env) text(v value.Value) string {
 	text, err := e.arena.Text(v)
 	e.fail(err)
 	return text
 }
 
 // elements takes nil as an empty array.
-func (e *Env) elements(v *value.Value) []value.Item {
+func (e *Env) elements(v value.Value) []value.Item {
 	if !v.IsNil() && v.Kind() != value.KindArray {
 		e.fail(fmt.Errorf("%s is not an array", v.Describe()))
 		return nil
@@ -109,7 +109,7 @@ func (e *Env) elements(v *value.Value) []value.Item {
 	return v.Items()
 }
 
-func (e *Env) arithmetic(operation operation, a, b *value.Value) value.Value {
+func (e *Env) arithmetic(operation operation, a, b value.Value) value.Value {
 	if a.IsNil() || b.IsNil() {
 		return value.Value{}
 	}

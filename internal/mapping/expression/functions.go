@@ -47,8 +47,8 @@ var functions = map[string]function{
 	"fromJSON":   {fewest: 1, most: 1, apply: call.fromJSON},
 
 	"len":   {fewest: 1, most: 1, apply: call.length, ofNil: value.Int(0).Value()},
-	"first": {fewest: 1, most: 1, apply: func(c call) value.Value { return elementAt(c.elements(&c.arguments[0]), 0) }},
-	"last":  {fewest: 1, most: 1, apply: func(c call) value.Value { return elementAt(c.elements(&c.arguments[0]), -1) }},
+	"first": {fewest: 1, most: 1, apply: func(c call) value.Value { return elementAt(c.elements(c.arguments[0]), 0) }},
+	"last":  {fewest: 1, most: 1, apply: func(c call) value.Value { return elementAt(c.elements(c.arguments[0]), -1) }},
 
 	"date":    {fewest: 1, most: 3, apply: func(c call) value.Value { return value.Time(c.date()) }},
 	"hour":    calendar(time.Time.Hour),
@@ -58,7 +58,7 @@ var functions = map[string]function{
 var errTextTooLong = fmt.Errorf("%w: the text would have more than %d bytes", payload.ErrTooLarge, payload.MaxBytes)
 
 func numeric(apply func(value.Number) value.Number) function {
-	return function{fewest: 1, most: 1, apply: func(c call) value.Value { return apply(c.number(&c.arguments[0])).Value() }}
+	return function{fewest: 1, most: 1, apply: func(c call) value.Value { return apply(c.number(c.arguments[0])).Value() }}
 }
 
 func textual(arguments int, apply func(call) string) function {
@@ -74,41 +74,41 @@ func (c call) textAt(i int) string {
 	if i >= len(c.arguments) {
 		return ""
 	}
-	return c.text(&c.arguments[i])
+	return c.text(c.arguments[i])
 }
 
 func (c call) round() value.Value {
 	const mostPlaces = 18
 	places := 0
 	if len(c.arguments) > 1 {
-		places = c.integer(&c.arguments[1])
+		places = c.integer(c.arguments[1])
 	}
 	if places < -mostPlaces || places > mostPlaces {
 		return c.fail(fmt.Errorf("round() takes at most %d places", mostPlaces))
 	}
-	return c.number(&c.arguments[0]).Round(places).Value()
+	return c.number(c.arguments[0]).Round(places).Value()
 }
 
 // extreme is the least (-1) or greatest (1) of the arguments, or of the elements of those that are arrays.
 func (c call) extreme(direction int) value.Value {
 	var best value.Value
-	consider := func(v *value.Value) {
+	consider := func(v value.Value) {
 		if !best.IsNil() {
-			order, err := value.Compare(v, &best, c.zone)
+			order, err := value.Compare(v, best, c.zone)
 			if c.fail(err); order != direction {
 				return
 			}
 		}
-		best = *v
+		best = v
 	}
 	for i := range c.arguments {
 		if c.arguments[i].Kind() != value.KindArray {
-			consider(&c.arguments[i])
+			consider(c.arguments[i])
 			continue
 		}
 		items := c.arguments[i].Items()
 		for j := range items {
-			consider(&items[j].Value)
+			consider(items[j].Value)
 		}
 	}
 	return best
@@ -143,7 +143,7 @@ func (c call) split() value.Value {
 
 func (c call) join() value.Value {
 	var joined strings.Builder
-	items := c.elements(&c.arguments[0])
+	items := c.elements(c.arguments[0])
 	for i := range items {
 		if items[i].Value.IsNil() {
 			return value.Value{}
@@ -151,7 +151,7 @@ func (c call) join() value.Value {
 		if i > 0 {
 			joined.WriteString(c.textAt(1))
 		}
-		if joined.WriteString(c.text(&items[i].Value)); joined.Len() > payload.MaxBytes {
+		if joined.WriteString(c.text(items[i].Value)); joined.Len() > payload.MaxBytes {
 			return c.fail(errTextTooLong)
 		}
 	}

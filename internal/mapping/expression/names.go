@@ -12,26 +12,8 @@ import (
 	"rollrank/internal/mapping/value"
 )
 
-// path is a chain of field names below one of the values in an Env.
-type path struct {
-	start func(*Env) *value.Value
-	names []string
-}
-
-func (p path) term(shapes []*payload.Shape) term {
-	return term{path: &p, shapes: shapes, eval: func(e *Env) value.Value {
-		v := p.start(e)
-		for _, name := range p.names {
-			if v = v.Field(name); v == nil {
-				return value.Value{}
-			}
-		}
-		return *v
-	}}
-}
-
 func (c *compiler) root() term {
-	return path{start: func(e *Env) *value.Value { return &e.Root }}.term([]*payload.Shape{c.scope.Shape})
+	return term{shapes: []*payload.Shape{c.scope.Shape}, eval: func(e *Env) value.Value { return e.Root }}
 }
 
 func (c *compiler) name(name string) term {
@@ -45,7 +27,7 @@ func (c *compiler) name(name string) term {
 		return c.fail(errKafkaPart)
 	case name == "item" && c.scope.hasItem:
 		c.usesItem = true
-		return path{start: func(e *Env) *value.Value { return &e.Item }}.term(c.scope.itemShapes)
+		return term{shapes: c.scope.itemShapes, eval: func(e *Env) value.Value { return e.Item }}
 	case name == "increase" && c.scope.Streak:
 		return term{perIncrease: true, eval: constant(value.Int(1).Value()).eval}
 	case isField && (len(c.expanding) == 0 || c.expanding[len(c.expanding)-1] != name):
@@ -72,7 +54,7 @@ func (c *compiler) pointer(node *ast.PointerNode) term {
 	if node.Name != "" {
 		return c.fail(fmt.Errorf("#%s is not supported", node.Name))
 	}
-	return path{start: func(e *Env) *value.Value { return &e.element }}.term(c.elementShapes)
+	return term{shapes: c.elementShapes, eval: func(e *Env) value.Value { return e.element }}
 }
 
 func fieldOf(object term, name string) term {
@@ -80,20 +62,8 @@ func fieldOf(object term, name string) term {
 	for _, shape := range object.shapes {
 		shapes = append(shapes, shape.WantField(name))
 	}
-	if object.path != nil {
-		return path{start: object.path.start, names: append(slices.Clip(object.path.names), name)}.term(shapes)
-	}
-	return term{shapes: shapes, eval: func(e *Env) value.Value {
-		v := object.eval(e)
-		return orNil(v.Field(name))
-	}}
-}
-
-func orNil(v *value.Value) value.Value {
-	if v == nil {
-		return value.Value{}
-	}
-	return *v
+	owner := object.eval
+	return term{shapes: shapes, eval: func(e *Env) value.Value { return owner(e).Field(name) }}
 }
 
 func (c *compiler) member(node *ast.MemberNode) term {
@@ -114,21 +84,21 @@ func (c *compiler) member(node *ast.MemberNode) term {
 			return value.Value{}
 		}
 		if collection.Kind() == value.KindObject {
-			return orNil(collection.Field(e.text(&key)))
+			return collection.Field(e.text(key))
 		}
-		return elementAt(collection.Items(), e.integer(&key))
+		return elementAt(collection.Items(), e.integer(key))
 	}}
 }
 
 // lookUp indexes a map literal, which may be a price list of thousands of gifts.
 func lookUp(items []value.Item, index evaluator) term {
-	table := make(map[string]*value.Value, len(items))
+	table := make(map[string]value.Value, len(items))
 	for i := range items {
-		table[items[i].Key] = &items[i].Value
+		table[items[i].Key] = items[i].Value
 	}
 	return term{eval: func(e *Env) value.Value {
 		if key := index(e); !key.IsNil() {
-			return orNil(table[e.text(&key)])
+			return table[e.text(key)]
 		}
 		return value.Value{}
 	}}
@@ -153,7 +123,7 @@ func (c *compiler) slice(node *ast.SliceNode) term {
 		eval := c.operand(node).eval
 		return func(e *Env, length, _ int) int {
 			v := eval(e)
-			index := e.integer(&v)
+			index := e.integer(v)
 			if index < 0 {
 				index += length
 			}
@@ -173,7 +143,7 @@ func (c *compiler) slice(node *ast.SliceNode) term {
 			start, end := span(e, len(v.Items()))
 			return value.Collection(value.KindArray, v.Items()[start:end])
 		default:
-			characters := []rune(e.text(&v))
+			characters := []rune(e.text(v))
 			start, end := span(e, len(characters))
 			return value.String(string(characters[start:end]))
 		}

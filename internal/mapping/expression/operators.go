@@ -83,7 +83,7 @@ func (c *compiler) arithmetic(operator string, left, right term) term {
 	operation := operations[operator]
 	eval := func(e *Env) value.Value {
 		a, b := left.eval(e), right.eval(e)
-		return e.arithmetic(operation, &a, &b)
+		return e.arithmetic(operation, a, b)
 	}
 	if left.constant != nil && right.constant != nil {
 		return c.fold(eval)
@@ -96,16 +96,16 @@ func (e *Env) plus(a, b value.Value) value.Value {
 	_, leftNumeric := a.AsNumber()
 	_, rightNumeric := b.AsNumber()
 	if leftNumeric && rightNumeric || a.IsNil() || b.IsNil() {
-		return e.arithmetic(value.Number.Add, &a, &b)
+		return e.arithmetic(value.Number.Add, a, b)
 	}
-	return value.String(e.arena.Concat(e.text(&a), e.text(&b)))
+	return value.String(e.arena.Concat(e.text(a), e.text(b)))
 }
 
 func (c *compiler) equality(want bool, left, right evaluator) term {
 	zone := c.scope.Zone
 	return term{eval: func(e *Env) value.Value {
 		a, b := left(e), right(e)
-		equal, err := value.Equal(&a, &b, zone)
+		equal, err := value.Equal(a, b, zone)
 		e.fail(err)
 		return value.Bool(equal == want)
 	}}
@@ -118,7 +118,7 @@ func (c *compiler) ordering(holds func(order int) bool, left, right evaluator) t
 		if a.IsBlank() || b.IsBlank() {
 			return value.Bool(false)
 		}
-		order, err := value.Compare(&a, &b, zone)
+		order, err := value.Compare(a, b, zone)
 		e.fail(err)
 		return value.Bool(holds(order))
 	}}
@@ -129,11 +129,15 @@ func (c *compiler) membership(left, right evaluator) term {
 	return term{eval: func(e *Env) value.Value {
 		wanted, collection := left(e), right(e)
 		if collection.Kind() == value.KindObject {
-			return value.Bool(!wanted.IsNil() && collection.Field(e.text(&wanted)) != nil)
+			if wanted.IsNil() {
+				return value.Bool(false)
+			}
+			_, found := collection.Lookup(e.text(wanted))
+			return value.Bool(found)
 		}
-		items := e.elements(&collection)
+		items := e.elements(collection)
 		for i := range items {
-			if equal, err := value.Equal(&wanted, &items[i].Value, zone); equal || err != nil {
+			if equal, err := value.Equal(wanted, items[i].Value, zone); equal || err != nil {
 				e.fail(err)
 				return value.Bool(true)
 			}
@@ -145,7 +149,7 @@ func (c *compiler) membership(left, right evaluator) term {
 func textTest(holds func(text, part string) bool, left, right evaluator) term {
 	return term{eval: func(e *Env) value.Value {
 		a, b := left(e), right(e)
-		return value.Bool(!a.IsNil() && !b.IsNil() && holds(e.text(&a), e.text(&b)))
+		return value.Bool(!a.IsNil() && !b.IsNil() && holds(e.text(a), e.text(b)))
 	}}
 }
 

@@ -187,7 +187,7 @@ func (d *Decoder) protoMap(field *protoField, wire []wireField, shape *Shape, de
 		}
 		key, err := d.arena.Text(entry.Field("key"))
 		if err == nil && shape.field(key) != nil {
-			err = d.addField(key, *entry.Field("value"))
+			err = d.addField(key, entry.Field("value"))
 		}
 		if err != nil {
 			return value.Value{}, err

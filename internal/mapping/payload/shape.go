@@ -87,16 +87,16 @@ func (s *Shape) element() *Shape {
 type Coverage map[*Shape]bool
 
 // Observe notes the parts of shape that v has.
-func (c Coverage) Observe(shape *Shape, v *value.Value) {
+func (c Coverage) Observe(shape *Shape, v value.Value) {
 	c[shape] = true
 	for _, field := range shape.fields {
-		if child := v.Field(field.name); child != nil {
+		if child, found := v.Lookup(field.name); found {
 			c.Observe(field.shape, child)
 		}
 	}
 	if items := v.Items(); shape.elements != nil && v.Kind() == value.KindArray {
 		for i := range items {
-			c.Observe(shape.elements, &items[i].Value)
+			c.Observe(shape.elements, items[i].Value)
 		}
 	}
 }

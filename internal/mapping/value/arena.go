@@ -40,7 +40,7 @@ func (a *Arena) End(kind Kind, mark int) Value {
 }
 
 // Text spells a scalar as AppendText does.
-func (a *Arena) Text(v *Value) (string, error) {
+func (a *Arena) Text(v Value) (string, error) {
 	if v.Kind() == KindString {
 		return v.text(), nil
 	}

@@ -8,7 +8,7 @@ import (
 
 // Equal compares two values, of which at most one is a collection. Numeric
 // strings are numbers, and zone is for a string that is compared with a time.
-func Equal(a, b *Value, zone *time.Location) (bool, error) {
+func Equal(a, b Value, zone *time.Location) (bool, error) {
 	switch {
 	case a.Kind() == KindString && b.Kind() == KindString:
 		if a.text() == b.text() {
@@ -32,7 +32,7 @@ func Equal(a, b *Value, zone *time.Location) (bool, error) {
 	}
 }
 
-func equalNumbers(a, b *Value) bool {
+func equalNumbers(a, b Value) bool {
 	left, ok := a.AsNumber()
 	if !ok {
 		return false
@@ -42,7 +42,7 @@ func equalNumbers(a, b *Value) bool {
 }
 
 // Compare orders two times, two numbers or else two strings.
-func Compare(a, b *Value, zone *time.Location) (int, error) {
+func Compare(a, b Value, zone *time.Location) (int, error) {
 	if a.Kind() == KindTime || b.Kind() == KindTime {
 		left, err := a.AsTime(zone, ByMagnitude)
 		if err != nil {
@@ -63,6 +63,6 @@ func Compare(a, b *Value, zone *time.Location) (int, error) {
 	}
 }
 
-func incomparable(a, b *Value) error {
+func incomparable(a, b Value) error {
 	return fmt.Errorf("cannot compare %s with %s", a.Describe(), b.Describe())
 }

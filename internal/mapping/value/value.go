@@ -113,17 +113,23 @@ func (v Value) Items() []Item {
 	return unsafe.Slice((*Item)(v.data), v.first)
 }
 
-// Field finds an object's field, or returns nil. Of repeated keys the last wins.
-func (v Value) Field(key string) *Value {
+// Field is an object's field, and nil if there is none.
+func (v Value) Field(key string) Value {
+	field, _ := v.Lookup(key)
+	return field
+}
+
+// Lookup finds an object's field. Of repeated keys the last wins.
+func (v Value) Lookup(key string) (field Value, found bool) {
 	if v.Kind() == KindObject {
 		items := v.Items()
 		for i := len(items) - 1; i >= 0; i-- {
 			if items[i].Key == key {
-				return &items[i].Value
+				return items[i].Value, true
 			}
 		}
 	}
-	return nil
+	return Value{}, false
 }
 
 func (v Value) time() time.Time { return time.Unix(int64(v.first), int64(v.second)).UTC() }
