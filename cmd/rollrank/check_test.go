@@ -30,7 +30,7 @@ sources:
     time: at
     streak: {key: [combo], count: count}
     fields: {coins: increase * price}
-  tips: {topics: [tips], id: 'kafka.headers["id"] ?? id', time: kafka.timestamp, fields: {coins: usd ?? ammount.usd}}
+  tips: {topics: [tips], id: 'kafka.headers["id"] ?? id', time: kafka.timestamp, fields: {coins: 'usd ?? ammount.usd'}}
 boards:
   weekly: {window: 7d, member: to, score: coins, decimals: 2, banned: [bot]}
   rooms: {window: day, scope: room, member: to, score: coins, decimals: 2, until: 2023-12-26}

@@ -121,6 +121,15 @@ func TestProtobufFromProtoc(t *testing.T) {
 	expectFields(t, url, framed(protoGift, tipMessage+fixture(t, "protobuf/tip.bin")), map[string]string{"value": "1000"})
 }
 
+func TestProtobufMapSpeltAsEntries(t *testing.T) {
+	registry := newRegistry(t)
+	schema, _ := registry.GetSchema("gift.proto", 1)
+	schema.Schema.Schema = strings.Replace(schema.Schema.Schema, "map<int32, string> labels = 17;",
+		"repeated .live.Gift.LabelsEntry labels = 17; message LabelsEntry { option map_entry = true; int32 key = 1; string value = 2; }", 1)
+	registry.SeedSchema("gift.proto", 2, unusedID, schema.Schema)
+	expectFields(t, registry.URL(), framed(unusedID, firstMessage+fixture(t, "protobuf/gift.bin")), map[string]string{"labels[7]": "ios"})
+}
+
 func TestBadFramedRecords(t *testing.T) {
 	registry := newRegistry(t)
 	const unparsable, nulls, endless, lenient = 20, 21, 22, 23

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"path"
+	"regexp"
 	"strings"
 
 	"github.com/bufbuild/protocompile"
@@ -20,6 +21,12 @@ import (
 //
 //go:embed imports
 var builtInImports embed.FS
+
+// Confluent's older serializers register a map as a repeated message with this
+// option, which no compiler accepts. A reserved name carries the mark instead.
+var mapEntryOption = regexp.MustCompile(`option\s+map_entry\s*=\s*true\s*;`)
+
+const mapEntryMark = "map_entry"
 
 var errMessageIndex = errors.New("not Protobuf of its schema: the message index names no message")
 
@@ -58,7 +65,7 @@ func parseProto(text string, imports []imported) (*protoFile, error) {
 	compiler := protocompile.Compiler{Resolver: protocompile.WithStandardImports(&protocompile.SourceResolver{
 		Accessor: func(name string) (io.ReadCloser, error) {
 			if source, ok := sources[name]; ok {
-				return io.NopCloser(strings.NewReader(source)), nil
+				return io.NopCloser(strings.NewReader(mapEntryOption.ReplaceAllString(source, `reserved "`+mapEntryMark+`";`))), nil
 			}
 			return builtInImports.Open(path.Join("imports", name))
 		},
@@ -97,7 +104,7 @@ type protoTypes map[protoreflect.FullName]*protoMessage
 func (t protoTypes) file(declared protoreflect.MessageDescriptors) protoFile {
 	var file protoFile
 	for i := range declared.Len() {
-		// Confluent's serializers do not count the entry types that maps imply.
+		// Indexes count the messages in the schema's text, not those that maps imply.
 		if !declared.Get(i).IsMapEntry() {
 			file.messages = append(file.messages, t.message(declared.Get(i)))
 		}
@@ -145,6 +152,7 @@ func (t protoTypes) field(descriptor protoreflect.FieldDescriptor) protoField {
 	switch {
 	case descriptor.Message() != nil:
 		field.message = t.message(descriptor.Message())
+		field.isMap = field.isMap || field.repeated && descriptor.Message().ReservedNames().Has(mapEntryMark)
 	case descriptor.HasDefault():
 		field.absent = field.fromDefault(descriptor.Default())
 	case !descriptor.HasPresence():
