@@ -85,6 +85,7 @@ function showRows(body, entries) {
     rank.dataset.rank = entry.rank;
     rank.textContent = grouped(entry.rank);
     score.textContent = grouped(entry.score);
+    score.classList.toggle('long', entry.score.length > 12);
     return row;
   });
   for (const {row} of old.values()) if (!rows.includes(row)) row.remove();

@@ -1,0 +1,116 @@
+package httpapi_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"rollrank/internal/httpapi"
+	"rollrank/internal/testenv"
+	"rollrank/ranking"
+)
+
+const million = 1_000_000
+
+func benchmarkMember(number int) string { return "member" + strconv.Itoa(number) }
+
+// fillStreamers gives half of the members a score each and the rest one equal score.
+func fillStreamers(b *testing.B, store *ranking.Store, client redis.Cmdable, members int) {
+	board, spaces := &store.Options().Boards[0], store.Options().Redis.Keyspaces()
+	byShard := make([][]redis.Z, len(spaces))
+	for i := range members {
+		member := benchmarkMember(i)
+		shard := ranking.ShardOf(nil, []byte(member), len(spaces))
+		byShard[shard] = append(byShard[shard], redis.Z{Member: member, Score: float64(max(1, members/2-i))})
+	}
+	for shard, entries := range byShard {
+		for chunk := range slices.Chunk(entries, 10_000) {
+			testenv.Must(b, client.ZAdd(b.Context(), spaces[shard].Board(board, "", board.PeriodAt(now)), chunk...).Err())
+		}
+	}
+}
+
+// BenchmarkReads reads a board of a million members, through HTTP on loopback.
+func BenchmarkReads(b *testing.B) {
+	b.Run("standalone", func(b *testing.B) {
+		server := testenv.Redis(b)
+		benchmarkReads(b, openStore(b, server.URL, ""), server.Client)
+	})
+	b.Run("3_shards", func(b *testing.B) {
+		cluster := testenv.Cluster(b)
+		benchmarkReads(b, openStore(b, cluster.URL, "mode: cluster, shards: 3"), cluster.Client)
+	})
+}
+
+func benchmarkReads(b *testing.B, store *ranking.Store, client redis.Cmdable) {
+	fillStreamers(b, store, client, million)
+	server := httptest.NewServer(httpapi.New(store, httpapi.Options{}))
+	b.Cleanup(server.Close)
+	random := rand.New(rand.NewPCG(1, 1))
+	untied := func() string { return benchmarkMember(random.IntN(million / 2)) }
+	tied := func() string { return benchmarkMember(million/2 + random.IntN(million/2)) }
+	friends := func(count int, pick func() string) func() string {
+		return func() string {
+			var path strings.Builder
+			for range count {
+				path.WriteString("&member=" + pick())
+			}
+			return "members?" + path.String()
+		}
+	}
+	for _, read := range []struct {
+		name string
+		path func() string
+	}{
+		{"top_100", func() string { return "top?limit=100" }},
+		{"deep_page_100", func() string { return fmt.Sprint("top?limit=100&offset=", random.IntN(million)) }},
+		{"rank", func() string { return "members/" + untied() }},
+		{"rank_among_equals", func() string { return "members/" + tied() + "?around=5&ranking=competition" }},
+		{"friends_50", friends(50, untied)},
+		{"friends_500_among_equals", friends(ranking.MaxFriends, tied)},
+	} {
+		b.Run(read.name, func(b *testing.B) {
+			var times []time.Duration
+			for b.Loop() {
+				address, began := server.URL+"/v1/boards/streamers/"+read.path(), time.Now()
+				got := call(b, http.MethodGet, address, "")
+				times = append(times, time.Since(began))
+				if got.status != http.StatusOK || !strings.Contains(got.body, `"total":1000000,`) {
+					b.Fatalf("got %d %.300s", got.status, got.body)
+				}
+			}
+			slices.Sort(times)
+			b.ReportMetric(times[len(times)/2].Seconds()*1000, "p50-ms")
+			b.ReportMetric(times[len(times)*99/100].Seconds()*1000, "p99-ms")
+		})
+	}
+}
+
+func BenchmarkExport(b *testing.B) {
+	for _, members := range []int{1000, 100_000, million} {
+		b.Run(strconv.Itoa(members), func(b *testing.B) {
+			server := testenv.Redis(b)
+			store := openStore(b, server.URL, "")
+			fillStreamers(b, store, server.Client, members)
+			for b.Loop() {
+				var last ranking.Row
+				_, err := store.Export(b.Context(), ranking.Query{Board: "streamers"}, func(row ranking.Row) error {
+					last = row
+					return nil
+				})
+				if err != nil || last.Rank != members {
+					b.Fatalf("the last row is %+v: %v", last, err)
+				}
+			}
+			b.ReportMetric(float64(b.N*members)/b.Elapsed().Seconds(), "members/s")
+		})
+	}
+}
