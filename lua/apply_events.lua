@@ -200,7 +200,7 @@ local function foldBoard(board)
     end
     if n > 0 then
       for _, set in ipairs(group.sets) do
-        queueScores(board, set, members, foldStored(board, set.key, members, points, times))
+        queueScores(board, set, members, foldStored(board, set, members, points, times))
         written[#written + 1] = set
       end
     end

@@ -10,7 +10,7 @@
 -- ARGV[5]   the plan, in JSON:
 --             board   {index, op, timed, ascending}
 --             length  of the window, in periods
---             walks   {entry, key, set}: an index entry to walk, its key, and the window
+--             walks   {walked, set}: the set to walk, and the window to build
 --             node, cursor  where the first walk had got to, if it was under way
 --
 -- The place reached is '<node> <cursor> <entry>'; cursor 0 means that the entry is done.
@@ -27,41 +27,41 @@ local spent = 0
 local info = redis.pcall('INFO', 'server')
 local node = type(info) == 'string' and string.match(info, 'run_id:(%w+)') or '-'
 
-local function foldSets(members, keys)
+local function foldSets(members, sets)
   local points, times = {}, {}
   for i = 1, #members do
     points[i] = false
   end
-  for _, key in ipairs(keys) do
-    points, times = foldStored(board, key, members, points, times)
+  for _, set in ipairs(sets) do
+    points, times = foldStored(board, set, members, points, times)
   end
-  spent = spent + #keys * stride * (CALL_COST + #members * LOOKUP_COST)
+  spent = spent + #sets * stride * (CALL_COST + #members * LOOKUP_COST)
   return points, times
 end
 
-local function setScores(set, members, keys)
+local function setScores(set, members, sources)
   if #members == 0 then
     return false
   end
   spent = spent + #members * stride * SET_COST
-  return queueScores(board, set, members, foldSets(members, keys))
+  return queueScores(board, set, members, foldSets(members, sources))
 end
 
 -- Only a member of the bucket that has left needs every bucket. The others are
 -- the window before and the newest bucket.
 local function buildMembers(set, members)
-  local before, left = set.key + stride, set.key + 2 * stride
+  local before, left = {key = set.key + stride}, {key = set.key + 2 * stride, bucket = true}
   local buckets, leavers, stayers = {}, {}, {}
   for i = 1, plan.length do
-    buckets[i] = left + i * stride
+    buckets[i] = {key = left.key + i * stride, bucket = true}
   end
-  local _, _, inLeft = foldStored(board, left, members, {}, {})
+  local inLeft = foldStored(board, left, members, {}, {})
   for i, member in ipairs(members) do
     local side = inLeft[i] and leavers or stayers
     side[#side + 1] = member
   end
   -- This read is for the window's types: nothing may fail after the first write.
-  foldStored(board, set.key, {members[1]}, {}, {})
+  foldStored(board, set, {members[1]}, {}, {})
   local anyLeaver = setScores(set, leavers, buckets)
   return setScores(set, stayers, {before, buckets[plan.length]}) or anyLeaver
 end
@@ -70,9 +70,9 @@ local cursor = plan.node == node and plan.cursor or '0'
 local written, entry = {}, nil
 for _, walk in ipairs(plan.walks) do
   local wrote = false
-  entry = walk.entry
+  entry = walk.walked.entry
   repeat
-    local page = redis.call('ZSCAN', KEYS[walk.key], cursor, 'COUNT', scanCount)
+    local page = redis.call(walk.walked.bucket and 'HSCAN' or 'ZSCAN', KEYS[walk.walked.key], cursor, 'COUNT', scanCount)
     local members = {}
     for i = 1, #page[2] / 2 do
       members[i] = page[2][2 * i - 1]

@@ -1,5 +1,9 @@
 -- How amounts become scores. A value is whole points and, on a timed board,
 -- the time in microseconds at which the member reached them.
+--
+-- A set is {key, bucket, entry, start, span}. KEYS[key] is a sorted set or, for a
+-- bucket, which nobody ranks, a hash. On a timed board the next key is its hash of
+-- times. entry lists it in the index. Only a window with ties: first has a span.
 
 local MAX_SCORE = 9007199254740991
 local floor, frexp = math.floor, math.frexp
@@ -35,20 +39,19 @@ local folds = {
   end,
 }
 
--- foldStored folds what members hold in the set at KEYS[key] into points and
--- times, which are false where there is nothing yet. On a timed board the next
--- key is the set's hash of times. It returns the results and the stored scores.
-local function foldStored(board, key, members, points, times)
+-- foldStored folds what members hold in a set into points and times, which are
+-- false where there is nothing yet.
+local function foldStored(board, set, members, points, times)
   local fold, newPoints, newTimes = folds[board.op], {}, {}
-  local scores = redis.call('ZMSCORE', KEYS[key], unpack(members))
+  local scores = redis.call(set.bucket and 'HMGET' or 'ZMSCORE', KEYS[set.key], unpack(members))
   if not board.timed then
     for i = 1, #members do
       local score, more = scores[i], points[i]
       newPoints[i] = score and (more and fold(score + 0, nil, more) or score + 0) or more
     end
-    return newPoints, newTimes, scores
+    return newPoints, newTimes
   end
-  local storedTimes = redis.call('HMGET', KEYS[key + 1], unpack(members))
+  local storedTimes = redis.call('HMGET', KEYS[set.key + 1], unpack(members))
   for i = 1, #members do
     if not scores[i] then
       newPoints[i], newTimes[i] = points[i], times[i]
@@ -60,7 +63,7 @@ local function foldStored(board, key, members, points, times)
       newPoints[i], newTimes[i] = held, heldTime
     end
   end
-  return newPoints, newTimes, scores
+  return newPoints, newTimes
 end
 
 -- tieBroken spends the bits that points leave free in a double on a fraction
@@ -83,21 +86,23 @@ local function queueWrite(command, key, arguments)
   end
 end
 
--- queueScores sets each member that has points. Only the windows of a board
--- with ties: first have a span.
+-- queueScores sets each member that has points, and reports whether any has.
 local function queueScores(board, set, members, points, times)
   local scores, scoreTimes, n = {}, {}, 0
   local timed, span = board.timed, set.span
+  -- HSET takes the name first, and ZADD the score.
+  local nameAt, scoreAt = set.bucket and -1 or 0, set.bucket and 0 or -1
   for i = 1, #members do
     if points[i] then
       n = n + 2
-      scores[n - 1], scores[n] = span and tieBroken(board, set, points[i], times[i]) or points[i], members[i]
+      scores[n + scoreAt] = span and tieBroken(board, set, points[i], times[i]) or points[i]
+      scores[n + nameAt] = members[i]
       if timed then
         scoreTimes[n - 1], scoreTimes[n] = members[i], times[i]
       end
     end
   end
-  queueWrite('ZADD', KEYS[set.key], scores)
+  queueWrite(set.bucket and 'HSET' or 'ZADD', KEYS[set.key], scores)
   queueWrite('HSET', KEYS[set.key + 1], scoreTimes)
   return n > 0
 end

@@ -26,6 +26,11 @@ type banPass struct {
 	members []string
 }
 
+type banPlace struct {
+	Place  string `json:"place"`
+	Bucket bool   `json:"bucket"`
+}
+
 func newBans(boards []Board) bans {
 	b := bans{members: make([]map[string]struct{}, len(boards))}
 	var identity []byte
@@ -68,12 +73,13 @@ func (sh *shard) removeBanned(ctx context.Context, current *view) error {
 		if sets, err = sh.listSets(ctx, board.Name, setsPerRemoval, wholeIndex.after(reached)); err != nil {
 			return err
 		}
-		keys, places := []string{sh.keys.state()}, []string{}
+		keys, places := []string{sh.keys.state()}, []banPlace{}
 		for _, set := range sets {
-			keys, places = sh.keys.appendSet(keys, board, set), append(places, fmt.Sprintf("%d %s", pass, set.indexEntry()))
+			keys = sh.keys.appendSet(keys, board, set)
+			places = append(places, banPlace{Place: fmt.Sprintf("%d %s", pass, set.indexEntry()), Bucket: set.kind == bucketSet})
 		}
 		if len(sets) == 0 {
-			places = append(places, strconv.Itoa(pass+1))
+			places = append(places, banPlace{Place: strconv.Itoa(pass + 1)})
 		}
 		arguments := []any{board.keysPerSet(), toJSON(places)}
 		for _, member := range passes[pass].members {

@@ -18,9 +18,8 @@ type buildPlan struct {
 }
 
 type walkPlan struct {
-	Entry string  `json:"entry"`
-	Key   int     `json:"key"`
-	Set   setPlan `json:"set"`
+	Walked setPlan `json:"walked"`
+	Set    setPlan `json:"set"`
 }
 
 // build keeps an incremental board's windows whole up to the next period's.
@@ -80,13 +79,13 @@ func (sh *shard) buildSome(ctx context.Context, job *job, board *Board, window P
 	}
 	keys := []string{sh.keys.state(), sh.keys.index(board.Name)}
 	for _, set := range sets {
-		walk := walkPlan{Entry: set.indexEntry()}
+		walk := walkPlan{Walked: setPlan{Bucket: set.kind == bucketSet, Entry: set.indexEntry()}}
 		keys, walk.Set = sh.keys.planSet(keys, board, setRef{kind: windowSet, period: window, scope: set.scope})
-		walk.Key = len(keys) + 1
+		walk.Walked.Key = len(keys) + 1
 		keys = sh.keys.appendSet(keys, board, setRef{kind: windowSet, period: window - 1, scope: set.scope})
 		for period := window - Period(board.Window.Length); period <= window; period++ {
 			if period == window && set.kind == bucketSet {
-				walk.Key = len(keys) + 1
+				walk.Walked.Key = len(keys) + 1
 			}
 			keys = sh.keys.appendSet(keys, board, setRef{kind: bucketSet, period: period, scope: set.scope})
 		}

@@ -56,7 +56,7 @@ func (k Keyspace) positions() string            { return k.own + "positions" }
 func (k Keyspace) ledger(source string) string  { return k.own + "ids:" + source }
 func (k Keyspace) streaks(source string) string { return k.own + "streaks:" + source }
 
-// index lists a board's sorted sets, so that nothing has to scan the keyspace.
+// index lists a board's windows and buckets, so that nothing has to scan the keyspace.
 func (k Keyspace) index(board string) string { return k.own + "index:" + board }
 
 // setKind tells a window that clients read from the one-period bucket that an
@@ -68,7 +68,7 @@ const (
 	windowSet setKind = 'w'
 )
 
-// setRef identifies one sorted set of a board.
+// setRef identifies one window or bucket of a board.
 type setRef struct {
 	kind   setKind
 	period Period

@@ -59,15 +59,16 @@ type groupPlan struct {
 }
 
 type setPlan struct {
-	Key   int    `json:"key"`
-	Entry string `json:"entry"`
-	Start int64  `json:"start"`
-	Span  int64  `json:"span,omitempty"`
+	Key    int    `json:"key"`
+	Bucket bool   `json:"bucket"`
+	Entry  string `json:"entry"`
+	Start  int64  `json:"start"`
+	Span   int64  `json:"span,omitempty"`
 }
 
 // planSet appends a set's keys, and describes it to a script.
 func (k Keyspace) planSet(keys []string, board *Board, set setRef) ([]string, setPlan) {
-	planned := setPlan{Key: len(keys) + 1, Entry: set.indexEntry()}
+	planned := setPlan{Key: len(keys) + 1, Bucket: set.kind == bucketSet, Entry: set.indexEntry()}
 	if board.Ties == TiesFirst && set.kind == windowSet {
 		start, end := board.Bounds(set.period)
 		planned.Start, planned.Span = start.UnixMicro(), max(end.UnixMicro()-start.UnixMicro(), 1)

@@ -43,7 +43,7 @@ func (sh *shard) removeSets(ctx context.Context, current *view, board *Board, ra
 	}
 }
 
-// CountSets is how many sorted sets a board has in Redis, buckets included.
+// CountSets is how many windows and buckets a board has in Redis.
 // It reports whether there is anything of the board to drop.
 func (s *Store) CountSets(ctx context.Context, name string) (sets int64, exists bool, err error) {
 	for _, shard := range s.shards {
