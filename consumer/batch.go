@@ -9,8 +9,12 @@ import (
 	"rollrank/ranking"
 )
 
-// batchBytes is about a million plain events. At most two batches are held.
-const batchBytes = 96 << 20
+const (
+	// batchBytes is about a million plain events. At most two batches are held.
+	batchBytes = 96 << 20
+	// batchPartitions bounds the positions that each call checks.
+	batchPartitions = 500
+)
 
 // batch is a run of records from each of some partitions, reduced to what is needed of them.
 type batch struct {
@@ -39,7 +43,9 @@ func newBatch(events *ranking.Batch) *batch {
 
 func (b *batch) empty() bool { return len(b.produced) == 0 }
 
-func (b *batch) full() bool { return b.events.Bytes()+b.letterBytes >= batchBytes }
+func (b *batch) full() bool {
+	return b.events.Bytes()+b.letterBytes >= batchBytes || len(b.events.Moved()) >= batchPartitions
+}
 
 func (b *batch) oldest() time.Time { return b.produced[0] }
 

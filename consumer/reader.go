@@ -141,23 +141,22 @@ func (r *reader) gather(ctx context.Context, chunks <-chan chunk, batches chan<-
 		if r.open.empty() {
 			outgoing = nil
 		}
-		// The batch is the writer's once it is sent, so its successor is made first.
-		var next *batch
-		if outgoing != nil {
-			next = newBatch(r.open.events.Next())
-		}
 		select {
 		case chunk, more := <-incoming:
 			if !more || r.add(ctx, chunk, batches) != nil {
 				return
 			}
 		case outgoing <- r.open:
-			r.open = next
-			r.progress.readingSince(time.Time{})
+			r.openNext()
 		case <-ctx.Done():
 			return
 		}
 	}
+}
+
+func (r *reader) openNext() {
+	r.open = newBatch(r.open.events.Next())
+	r.progress.readingSince(time.Time{})
 }
 
 // add waits for the writer in mid-chunk if the batch fills, since a record may hold many events.
@@ -180,10 +179,9 @@ func (r *reader) add(ctx context.Context, chunk chunk, batches chan<- *batch) er
 			r.open.events.Advance(chunk.partition, record.Offset+1, record.LeaderEpoch)
 		}
 		if !last && r.open.full() {
-			next := newBatch(r.open.events.Next())
 			select {
 			case batches <- r.open:
-				r.open = next
+				r.openNext()
 			case <-ctx.Done():
 				return ctx.Err()
 			}

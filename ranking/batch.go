@@ -106,9 +106,11 @@ const (
 )
 
 // NewBatch starts a batch of the records that follow positions.
-func (s *Store) NewBatch(positions Positions) *Batch {
+func (s *Store) NewBatch(positions Positions) *Batch { return s.newBatch(maps.Clone(positions)) }
+
+func (s *Store) newBatch(read Positions) *Batch {
 	batch := &Batch{
-		store: s, read: maps.Clone(positions), from: Positions{}, to: Positions{},
+		store: s, read: read, from: Positions{}, to: Positions{},
 		parts: make([]part, len(s.shards)), sameSecond: make([]periodOfSecond, len(s.options.Boards)),
 	}
 	for i := range batch.parts {
@@ -120,8 +122,8 @@ func (s *Store) NewBatch(positions Positions) *Batch {
 	return batch
 }
 
-// Next starts the batch that follows this one.
-func (b *Batch) Next() *Batch { return b.store.NewBatch(b.read) }
+// Next starts the batch that follows this one, which may be being written but takes no more events.
+func (b *Batch) Next() *Batch { return b.store.newBatch(b.read) }
 
 // Len is the number of events added.
 func (b *Batch) Len() int { return b.events }
