@@ -26,6 +26,7 @@ func newRunCommand() *cobra.Command {
 			if os.Getenv("GOMEMLIMIT") == "" {
 				debug.SetMemoryLimit(defaultMemoryLimit)
 			}
+			useTestClocks(&cfg.Store)
 			service.Version = currentBuild().Version
 			return service.Run(cmd.Context(), cfg, newLogger(cmd, cfg))
 		},

@@ -1,0 +1,7 @@
+//go:build !testclock
+
+package main
+
+import "rollrank/ranking"
+
+func useTestClocks(*ranking.Options) {}
