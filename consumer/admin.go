@@ -42,6 +42,9 @@ func NewAdmin(config Config, store *ranking.Store) (*Admin, error) {
 	return admin, nil
 }
 
+// Topics are those of all the sources, in order.
+func (a *Admin) Topics() []string { return a.topics }
+
 // Close releases the connections.
 func (a *Admin) Close() { a.client.Close() }
 

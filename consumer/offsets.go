@@ -23,12 +23,17 @@ type PartitionStatus struct {
 	Lag       int64 `json:"lag"`
 	// Lost is how many records are needed and gone from Kafka.
 	Lost int64 `json:"lost"`
+	// Held is how many records after End wait for an open transaction.
+	Held int64 `json:"held"`
 }
 
 // ID names the partition.
 func (p PartitionStatus) ID() ranking.Partition {
 	return ranking.Partition{Topic: p.Topic, Number: p.Partition}
 }
+
+// Answers reports whether the partition's leader gave its offsets.
+func (p PartitionStatus) Answers() bool { return min(p.Start, p.End) >= 0 }
 
 // Partitions reports on every partition of the topics, in order.
 func (a *Admin) Partitions(ctx context.Context) ([]PartitionStatus, error) {
@@ -59,7 +64,9 @@ func (a *Admin) Partitions(ctx context.Context) ([]PartitionStatus, error) {
 		if status.Position >= 0 {
 			status.Lost = max(log.Start-status.Position, 0)
 		}
-		status.Lag = max(log.Stable-max(status.Position, log.Start), 0)
+		if log.known() {
+			status.Lag, status.Held = max(log.Stable-max(status.Position, log.Start), 0), max(log.End-log.Stable, 0)
+		}
 		statuses = append(statuses, status)
 	}
 	return statuses, nil
@@ -89,46 +96,61 @@ func (a *Admin) OffsetsAt(ctx context.Context, at time.Time) (map[ranking.Partit
 // With forwardOnly, a shard that is already further on stays where it is.
 func (a *Admin) Move(ctx context.Context, targets map[ranking.Partition]int64, forwardOnly bool) error {
 	for {
-		if err := a.move(ctx, targets, forwardOnly); !errors.Is(err, ranking.ErrRewound) {
+		planned, err := a.planMove(ctx, targets, forwardOnly)
+		if err == nil {
+			err = a.store.Move(ctx, planned.from, planned.to, planned.completeFrom)
+		}
+		if !errors.Is(err, ranking.ErrRewound) {
 			return err
 		}
 	}
 }
 
-func (a *Admin) move(ctx context.Context, targets map[ranking.Partition]int64, forwardOnly bool) error {
+// CheckMove says why Move would be refused.
+func (a *Admin) CheckMove(ctx context.Context, targets map[ranking.Partition]int64) error {
+	_, err := a.planMove(ctx, targets, false)
+	return err
+}
+
+type move struct {
+	from, to     ranking.Positions
+	completeFrom time.Time
+}
+
+func (a *Admin) planMove(ctx context.Context, targets map[ranking.Partition]int64, forwardOnly bool) (*move, error) {
 	if err := a.store.Refresh(ctx); err != nil {
-		return err
+		return nil, err
 	}
 	logs, err := a.logs(ctx, a.topics)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	held, err := a.store.Positions(ctx, slices.Collect(maps.Keys(targets)))
 	if err != nil {
-		return err
+		return nil, err
 	}
-	moved := ranking.Positions{}
-	var completeFrom time.Time
-	for partition, target := range targets {
+	planned := &move{from: held, to: ranking.Positions{}}
+	for _, partition := range held.Partitions() {
+		target := targets[partition]
 		for _, position := range held[partition] {
 			if position == ranking.NoPosition {
-				return fmt.Errorf("partition %s has no position yet: run the service first, with kafka.start set to where it should begin", partition)
+				return nil, fmt.Errorf("partition %s has no position yet: run the service first, with kafka.start set to where it should begin", partition)
 			}
 			if logs[partition].replaces(position) {
 				position = firstPosition(0, logs[partition].TopicID)
 			}
 			if target < position.First && a.store.Origin().Adopted {
-				return fmt.Errorf("%w: the adopted scores already hold the records of %s before offset %d, so reading them would count them twice",
+				return nil, fmt.Errorf("%w: the adopted scores already hold the records of %s before offset %d, so reading them would count them twice",
 					ranking.ErrRefused, partition, position.First)
 			}
 			if target > position.Offset {
-				completeFrom = a.store.Now()
+				planned.completeFrom = a.store.Now()
 			}
 			if target > position.Offset || (target < position.Offset && !forwardOnly) {
 				position.Offset, position.Epoch, position.First = target, -1, min(position.First, target)
 			}
-			moved[partition] = append(moved[partition], position)
+			planned.to[partition] = append(planned.to[partition], position)
 		}
 	}
-	return a.store.Move(ctx, held, moved, completeFrom)
+	return planned, nil
 }

@@ -6,6 +6,11 @@ import (
 	"github.com/spf13/cobra"
 )
 
+type droppedBoard struct {
+	Board string `json:"board"`
+	Sets  int64  `json:"sets"`
+}
+
 func newDropCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "drop BOARD",
@@ -15,7 +20,7 @@ func newDropCommand() *cobra.Command {
 		Args:              namedArgs("BOARD"),
 		ValidArgsFunction: completeBoard,
 	}
-	agreed := addYesFlag(cmd)
+	asJSON, agreed := addJSONFlag(cmd), addYesFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		store, cfg, err := openStore(cmd)
 		if err != nil {
@@ -36,6 +41,9 @@ func newDropCommand() *cobra.Command {
 		}
 		if err := store.Drop(cmd.Context(), name); err != nil {
 			return err
+		}
+		if *asJSON {
+			return printJSON(cmd, droppedBoard{Board: name, Sets: sets})
 		}
 		_, err = fmt.Fprintf(cmd.OutOrStdout(), "Dropped %s. An instance that starts with it in its configuration adds it again, empty.\n", name)
 		return err

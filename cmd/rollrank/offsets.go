@@ -29,6 +29,14 @@ type plannedMove struct {
 	To        int64  `json:"to"`
 }
 
+func (m plannedMove) String() string {
+	effect := fmt.Sprintf("%d records are read again; none counts twice, and any whose ID is forgotten is dead-lettered", m.From-m.To)
+	if m.To > m.From {
+		effect = fmt.Sprintf("%d records are never counted; the boards will be complete only from now", m.To-m.From)
+	}
+	return fmt.Sprintf("%s/%d moves from %d to %d: %s.", m.Topic, m.Partition, m.From, m.To, effect)
+}
+
 func newOffsetsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "offsets",
@@ -118,18 +126,22 @@ func moveOffsets(cmd *cobra.Command, admin *consumer.Admin, flags *offsetsFlags,
 		if to == partition.Position || (flags.acceptLoss && partition.Lost == 0) {
 			continue
 		}
-		if to < max(partition.Start, 0) || to > partition.End {
+		if !partition.Answers() {
+			return fmt.Errorf("no leader of partition %s answers", partition.ID())
+		}
+		if to < partition.Start || to > partition.End {
 			return usagef("offset %d is outside %s, which runs from %d to %d", to, partition.ID(), partition.Start, partition.End)
 		}
 		moves = append(moves, plannedMove{Topic: partition.Topic, Partition: partition.Partition, From: partition.Position, To: to})
 		targets[partition.ID()] = to
-		effect := fmt.Sprintf("%d records are read again; none counts twice", partition.Position-to)
-		if to > partition.Position {
-			effect = fmt.Sprintf("%d records are never counted; the boards will be complete only from now", to-partition.Position)
-		}
-		cmd.PrintErrf("%s moves from %d to %d: %s.\n", partition.ID(), partition.Position, to, effect)
 	}
 	if len(moves) > 0 {
+		if err := admin.CheckMove(cmd.Context(), targets); err != nil {
+			return err
+		}
+		for _, move := range moves {
+			cmd.PrintErrln(move)
+		}
 		if err := confirm(cmd, agreed); err != nil {
 			return err
 		}

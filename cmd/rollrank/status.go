@@ -45,6 +45,9 @@ func printStatus(out io.Writer, report *status.Report) error {
 	for _, problem := range report.Problems {
 		line("\n! %s\n  %s", problem.What, problem.Do)
 	}
+	for _, note := range report.Notes {
+		line("\nNote: %s.", note)
+	}
 	if len(report.Boards) == 0 {
 		return columns.Flush()
 	}

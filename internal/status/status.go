@@ -6,12 +6,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
 	"time"
 
 	"rollrank/consumer"
-	"rollrank/internal/backoff"
 	"rollrank/ranking"
 )
 
@@ -20,8 +17,10 @@ type Report struct {
 	// Current says that every record in Kafka is on the boards or is being worked off.
 	Current bool `json:"current"`
 	// Complete says that every board's present period holds all of its events.
-	Complete   bool                       `json:"complete"`
-	Problems   []Problem                  `json:"problems"`
+	Complete bool      `json:"complete"`
+	Problems []Problem `json:"problems"`
+	// Notes are worth knowing, and need no operator now.
+	Notes      []string                   `json:"notes"`
 	Instances  int                        `json:"instances"`
 	Lag        int64                      `json:"lag"`
 	Boards     []Board                    `json:"boards"`
@@ -54,15 +53,12 @@ type Source struct {
 	IDs  int64  `json:"ids"`
 }
 
-// settleTime is how long lag is watched, to tell live traffic from a backlog or a stall.
-const settleTime = 2 * time.Second
-
 // fullShare is the share of maxmemory from which Redis counts as nearly full.
 const fullShare = 0.9
 
 // Gather reports what it can reach; a Redis or Kafka that is down is one of the problems.
 func Gather(ctx context.Context, store *ranking.Store, admin *consumer.Admin) *Report {
-	report := &Report{Problems: []Problem{}, Boards: []Board{}, Sources: []Source{}, Nodes: []ranking.Node{}, Partitions: []consumer.PartitionStatus{}}
+	report := &Report{Problems: []Problem{}, Notes: []string{}, Boards: []Board{}, Sources: []Source{}, Nodes: []ranking.Node{}, Partitions: []consumer.PartitionStatus{}}
 	if err := report.readRedis(ctx, store); err != nil {
 		report.problem("Check Redis and the redis section of the configuration. The service waits, and loses nothing.", "Redis cannot be read: %v.", err)
 	} else if err := report.readKafka(ctx, admin); err != nil {
@@ -99,6 +95,10 @@ func (r *Report) readRedis(ctx context.Context, store *ranking.Store) error {
 	if r.Nodes, err = store.Nodes(ctx); err != nil {
 		return err
 	}
+	// Advice that cannot be had is no problem of the deployment's.
+	if advice, _ := store.Imbalance(ctx); advice != "" {
+		r.Notes = append(r.Notes, advice)
+	}
 	for _, node := range r.Nodes {
 		if err := node.CheckEviction(); err != nil {
 			r.problem("Change the policy now.", "%v.", err)
@@ -128,60 +128,4 @@ func (r *Report) readBoard(store *ranking.Store, number int) {
 	} else if listed && state.Built < period {
 		r.problem("Keep an instance running; it builds the missing windows in order.", "The present window of board %s is not built yet.", board.Name)
 	}
-}
-
-func (r *Report) readKafka(ctx context.Context, admin *consumer.Admin) error {
-	members, err := admin.Members(ctx)
-	if err != nil {
-		return err
-	}
-	if r.Instances = len(members); r.Instances == 0 {
-		r.problem("Start `rollrank run`. If it is running, its log says why it is not in the group.", "No instance is in the group.")
-	}
-	before, err := admin.Partitions(ctx)
-	if err != nil {
-		return err
-	}
-	r.Partitions = before
-	if r.Instances > 0 && slices.ContainsFunc(before, func(p consumer.PartitionStatus) bool { return p.Lag > 0 && p.Lost == 0 }) {
-		if err := backoff.Sleep(ctx, settleTime); err != nil {
-			return err
-		}
-		if r.Partitions, err = admin.Partitions(ctx); err != nil {
-			return err
-		}
-	}
-	endBefore := map[ranking.Partition]int64{}
-	for _, partition := range before {
-		endBefore[partition.ID()] = partition.End
-	}
-	var stopped, behind []string
-	var lost int64
-	for _, partition := range r.Partitions {
-		r.Lag += partition.Lag
-		switch {
-		case partition.Lost > 0:
-			stopped, lost = append(stopped, partition.ID().String()), lost+partition.Lost
-		case partition.Lag > 0 && partition.Position < endBefore[partition.ID()]:
-			behind = append(behind, partition.ID().String())
-		}
-	}
-	if len(stopped) > 0 {
-		r.Complete = false
-		r.problem("Produce them again if you can, then run `rollrank offsets --accept-loss`.", "%d records are gone from Kafka, which has stopped %s.", lost, some(stopped))
-	}
-	if len(behind) > 0 && r.Instances > 0 {
-		r.problem("Run this again. If the lag does not fall, the instances' logs say what they are waiting for.", "The boards are more than %s behind on %s.", settleTime, some(behind))
-	}
-	r.Current = r.Instances > 0 && len(stopped) == 0 && len(behind) == 0
-	return nil
-}
-
-// some keeps a long list to one line.
-func some(names []string) string {
-	const shown = 4
-	if len(names) <= shown {
-		return strings.Join(names, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
 }
