@@ -1,0 +1,108 @@
+package faults
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"strconv"
+	"testing"
+	"time"
+
+	"rollrank/internal/testenv"
+)
+
+const (
+	soakRate = 1000
+	// faultsPerCheck lets faults hit while the service is still healing from those before.
+	faultsPerCheck = 3
+	mostPartitions = 12
+)
+
+func soakFaults(broker *testenv.Broker) map[string]func(*deployment) {
+	faults := map[string]func(*deployment){
+		"an instance paused past its session": func(d *deployment) { pausePastSession(d, midBatch) },
+		"scaling out and in":                  func(d *deployment) { scaleOutAndIn(d, 2) },
+		"an aborted transaction":              abortTransaction,
+		"SIGTERM in mid-batch": func(d *deployment) {
+			terminateInBatch(d)
+			d.add()
+		},
+		"Redis frozen": func(d *deployment) {
+			failures := d.metric("rollrank_redis_errors_total")
+			d.redis.Freeze()
+			d.awaitRise(failures, "rollrank_redis_errors_total")
+			d.redis.Thaw()
+		},
+		"a broker restart": func(*deployment) {
+			broker.Stop()
+			broker.Start()
+		},
+		"an added partition": func(d *deployment) { addPartitions(d, 1) },
+	}
+	for _, strike := range strikes {
+		for _, during := range phases {
+			faults[strike.name+" "+during.name] = func(d *deployment) { strike.hit(d, during) }
+		}
+	}
+	return faults
+}
+
+func TestSoak(t *testing.T) {
+	setting := os.Getenv("SOAK_DURATION")
+	if setting == "" {
+		t.Skip("make soak runs this")
+	}
+	duration, err := time.ParseDuration(setting)
+	must(t, err)
+	broker := testenv.PrivateKafka(t, testenv.BrokerOptions{})
+	d := deploy(t, withClock, onKafka(broker.KafkaClient)).start(2)
+	faults, counts, total := soakFaults(broker), map[string]int{}, 0
+	random := rand.New(rand.NewPCG(seed, 0))
+	var deck []string
+
+	stop := d.flow(soakRate)
+	for began := time.Now(); time.Since(began) < duration; {
+		for range faultsPerCheck {
+			// Each fault comes once before any comes again.
+			if len(deck) == 0 {
+				if d.load.partitions[gifts] >= mostPartitions {
+					delete(faults, "an added partition")
+				}
+				deck = slices.Sorted(maps.Keys(faults))
+				random.Shuffle(len(deck), func(i, j int) { deck[i], deck[j] = deck[j], deck[i] })
+			}
+			name := deck[0]
+			t.Logf("%8v  %s", time.Since(began).Round(time.Second), name)
+			faults[name](d)
+			deck, total = deck[1:], total+1
+			counts[name]++
+		}
+		d.settle()
+		t.Logf("%8v  exact; %s", time.Since(began).Round(time.Second), d.vitals())
+	}
+	stop()
+	d.finish()
+	d.noDeadLetters()
+
+	t.Logf("FAULT_SEED=%d: exact after %d events and %d faults over %d simulated days", seed, d.sent, total, time.Duration(d.ahead.Load())/day)
+	for _, name := range slices.SortedFunc(maps.Keys(counts), cmp.Compare) {
+		t.Logf("%5d  %s", counts[name], name)
+	}
+}
+
+// vitals is the events so far, and the memory in use.
+func (d *deployment) vitals() string {
+	const mebibyte = 1 << 20
+	var resident []int
+	for _, running := range d.instances {
+		resident = append(resident, int(running.Metrics().Sum("process_resident_memory_bytes")/mebibyte))
+	}
+	used, err := strconv.ParseFloat(d.redis.Info("used_memory"), 64)
+	must(d.t, err)
+	d.sending.Lock()
+	defer d.sending.Unlock()
+	return fmt.Sprintf("%d events; instances %v MiB; Redis %.1f MiB", d.sent, resident, used/mebibyte)
+}
