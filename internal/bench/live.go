@@ -33,8 +33,9 @@ func (r *run) startLive() (topic string, gifts, rest []gift) {
 	return topic, gifts, gifts[warmUp:]
 }
 
-// stream produces gifts at a steady rate, each dated as it leaves.
-func (r *run) stream(topic string, gifts []gift, perSecond float64, leaving func(*gift)) {
+// stream produces gifts at a steady rate, each dated as it leaves. It returns
+// the rate that it reached.
+func (r *run) stream(topic string, gifts []gift, perSecond float64, leaving func(*gift)) float64 {
 	var failure error
 	begin := time.Now()
 	for i := range gifts {
@@ -51,6 +52,7 @@ func (r *run) stream(topic string, gifts []gift, perSecond float64, leaving func
 	}
 	testenv.Must(r.t, r.kafka.Client.Flush(r.ctx))
 	testenv.Must(r.t, failure)
+	return float64(len(gifts)) / time.Since(begin).Seconds()
 }
 
 func (r *run) finishLive(topic string, gifts []gift) {
@@ -82,7 +84,7 @@ func (r *run) latency() result {
 		delays, err = r.watch(ctx, sent, probes)
 		return err
 	})
-	r.stream(topic, rest, latencyRate, func(g *gift) {
+	reached := r.stream(topic, rest, latencyRate, func(g *gift) {
 		if g.anchor >= firstProbe {
 			sent <- probe{member: g.anchorID(), sent: time.Now()}
 		}
@@ -90,7 +92,8 @@ func (r *run) latency() result {
 	testenv.Must(r.t, watcher.Wait())
 	r.finishLive(topic, gifts)
 	p99 := percentile(delays, 99)
-	return result{figure: p99.Seconds(), summary: fmt.Sprintf("p50 %s, p99 %s", milliseconds(percentile(delays, 50)), milliseconds(p99))}
+	summary := fmt.Sprintf("p50 %s, p99 %s, at %s events/s", milliseconds(percentile(delays, 50)), milliseconds(p99), thousands(reached))
+	return result{figure: p99.Seconds(), summary: summary}
 }
 
 // watch looks for the outstanding probes every millisecond, which adds up to that much to each delay.
@@ -134,14 +137,13 @@ func (r *run) ledgerMemory() result {
 	}
 	idle, peak := dataBytes(), 0.0
 	perSecond := float64(len(rest)) / (ledgerWindows * r.dedupWindow.Seconds())
-	begin := time.Now()
-	nextSample := begin.Add(r.dedupWindow)
-	r.stream(topic, rest, perSecond, func(*gift) {
+	nextSample := time.Now().Add(r.dedupWindow)
+	reached := r.stream(topic, rest, perSecond, func(*gift) {
 		if time.Now().After(nextSample) {
 			peak, nextSample = max(peak, dataBytes()), time.Now().Add(100*time.Millisecond)
 		}
 	})
-	perWindow := float64(len(rest)) * r.dedupWindow.Seconds() / time.Since(begin).Seconds()
+	perWindow := reached * r.dedupWindow.Seconds()
 	r.finishLive(topic, gifts)
 	perID := (peak - idle) / perWindow
 	return result{figure: perID, summary: fmt.Sprintf("%.1f bytes, with %s IDs in a window of %v", perID, thousands(perWindow), r.dedupWindow)}
