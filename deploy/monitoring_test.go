@@ -17,75 +17,80 @@ import (
 func TestMonitoring(t *testing.T) {
 	t.Parallel()
 	s := startStack(t)
+	t.Run("promtool accepts the metrics", s.checkExposition)
+	t.Run("the manual lists every metric", s.checkManual)
+	t.Run("every selector of an alert or a panel finds series", s.checkSelectors)
+	t.Run("every panel draws a line with a name", s.checkPanels)
+	t.Run("a frozen Redis fires its alert and fails no probe", s.checkFrozenRedis)
+}
 
-	t.Run("promtool accepts the metrics", func(t *testing.T) {
-		check := command(t, "promtool", "check", "metrics")
-		check.Stdin = strings.NewReader(s.exposition(t))
-		testenv.Output(t, check)
-	})
+func (s stack) checkExposition(t *testing.T) {
+	check := command(t, "promtool", "check", "metrics")
+	check.Stdin = strings.NewReader(s.exposition(t))
+	testenv.Output(t, check)
+}
 
-	t.Run("the manual lists every metric", func(t *testing.T) {
-		documented := documentedTypes(t)
-		exposed := map[string]string{}
-		for _, match := range regexp.MustCompile(`(?m)^# TYPE (rollrank_\w+) (\w+)$`).FindAllStringSubmatch(s.exposition(t), -1) {
-			exposed[match[1]] = match[2]
-			if documented[match[1]] != match[2] {
-				t.Errorf("docs/monitoring.md lacks the %s %s", match[2], match[1])
+func (s stack) checkManual(t *testing.T) {
+	documented := documentedTypes(t)
+	exposed := map[string]string{}
+	for _, match := range regexp.MustCompile(`(?m)^# TYPE (rollrank_\w+) (\w+)$`).FindAllStringSubmatch(s.exposition(t), -1) {
+		exposed[match[1]] = match[2]
+		if documented[match[1]] != match[2] {
+			t.Errorf("docs/monitoring.md lacks the %s %s", match[2], match[1])
+		}
+	}
+	for name := range documented {
+		// The Kafka client exposes these only after such an error.
+		if exposed[name] == "" && !regexp.MustCompile(`^rollrank_kafka_(\w+_errors|disconnects)_total$`).MatchString(name) {
+			t.Errorf("docs/monitoring.md lists %s, which is not exposed", name)
+		}
+	}
+}
+
+func (s stack) checkSelectors(t *testing.T) {
+	queries := slices.Collect(maps.Keys(panelLegends(t)))
+	for _, r := range alertRules(t) {
+		queries = append(queries, r.Expr)
+	}
+	for _, query := range queries {
+		s.query(t, query)
+		for _, selector := range regexp.MustCompile(`\b(up|(rollrank|process|go)_\w+)\b(\{.*?\})?`).FindAllString(query, -1) {
+			if !strings.Contains(selector, `{job="rollrank"`) {
+				t.Errorf("%s would mix the series of several deployments", selector)
+			}
+			s.awaitSeries(t, selector)
+		}
+	}
+}
+
+func (s stack) checkPanels(t *testing.T) {
+	for query, legend := range panelLegends(t) {
+		if strings.HasSuffix(legend, "on standby") {
+			continue
+		}
+		labels := s.awaitSeries(t, query)[0]
+		for _, match := range regexp.MustCompile(`\{\{(\w+)\}\}`).FindAllStringSubmatch(legend, -1) {
+			if labels[match[1]] == "" {
+				t.Errorf("%s has no label %s for its legend", query, match[1])
 			}
 		}
-		for name := range documented {
-			// The Kafka client exposes these only after such an error.
-			if exposed[name] == "" && !regexp.MustCompile(`^rollrank_kafka_(\w+_errors|disconnects)_total$`).MatchString(name) {
-				t.Errorf("docs/monitoring.md lists %s, which is not exposed", name)
-			}
-		}
-	})
+	}
+}
 
-	t.Run("every selector of an alert or a panel finds series", func(t *testing.T) {
-		queries := slices.Collect(maps.Keys(panelLegends(t)))
-		for _, r := range alertRules(t) {
-			queries = append(queries, r.Expr)
-		}
-		for _, query := range queries {
-			s.query(t, query)
-			for _, selector := range regexp.MustCompile(`\b(up|(rollrank|process|go)_\w+)\b(\{.*?\})?`).FindAllString(query, -1) {
-				if !strings.Contains(selector, `{job="rollrank"`) {
-					t.Errorf("%s would mix the series of several deployments", selector)
-				}
-				s.awaitSeries(t, selector)
-			}
-		}
-	})
-
-	t.Run("every panel draws a line with a name", func(t *testing.T) {
-		for query, legend := range panelLegends(t) {
-			if strings.HasSuffix(legend, "on standby") {
-				continue
-			}
-			labels := s.awaitSeries(t, query)[0]
-			for _, match := range regexp.MustCompile(`\{\{(\w+)\}\}`).FindAllStringSubmatch(legend, -1) {
-				if labels[match[1]] == "" {
-					t.Errorf("%s has no label %s for its legend", query, match[1])
-				}
-			}
-		}
-	})
-
-	t.Run("a frozen Redis fires its alert and fails no probe", func(t *testing.T) {
-		const firing = `ALERTS{alertstate="firing", alertname="RollrankRedisFailing"}`
-		s.awaitNone(t, firing)
-		s.redis.Freeze()
-		s.awaitSeries(t, firing)
-		for _, probe := range []string{"/healthz", "/readyz"} {
-			_, err := s.service.Get(probe)
-			testenv.Must(t, err)
-		}
-		if others := s.query(t, `ALERTS{alertname=~"Rollrank(Standby|RegistryFailing|PartitionStopped|RecordsLost)"}`); len(others) > 0 {
-			t.Errorf("alerts that blame something else: %v", others)
-		}
-		s.redis.Thaw()
-		s.awaitNone(t, firing)
-	})
+func (s stack) checkFrozenRedis(t *testing.T) {
+	const firing = `ALERTS{alertstate="firing", alertname="RollrankRedisFailing"}`
+	s.awaitNone(t, firing)
+	s.redis.Freeze()
+	s.awaitSeries(t, firing)
+	for _, probe := range []string{"/healthz", "/readyz"} {
+		_, err := s.service.Get(probe)
+		testenv.Must(t, err)
+	}
+	if others := s.query(t, `ALERTS{alertname=~"Rollrank(Standby|RegistryFailing|PartitionStopped|RecordsLost)"}`); len(others) > 0 {
+		t.Errorf("alerts that blame something else: %v", others)
+	}
+	s.redis.Thaw()
+	s.awaitNone(t, firing)
 }
 
 // stack is the Compose file's services as processes, with its own configuration files.
