@@ -48,6 +48,14 @@ func TestSendRefusesBeforeItProduces(t *testing.T) {
 	equal(t, "records in batches that fit the topic", d.count(d.topic), 500)
 }
 
+func TestSendSaysWhereKafkaRefused(t *testing.T) {
+	t.Parallel()
+	// A compacted topic refuses a record that has no key.
+	d := newDeployment(t, testenv.Kafka(t), "cleanup.policy=compact")
+	file := testenv.WriteFile(t, "events.jsonl", "\n"+gift(1, "a", 1))
+	d.run(1, "every event before line 2 was sent, and some later ones may be", "send", file, "--topic", d.topic)
+}
+
 func TestSendSaysHowFarAPipeGot(t *testing.T) {
 	t.Parallel()
 	d := newDeployment(t, testenv.Kafka(t))

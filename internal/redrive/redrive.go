@@ -132,7 +132,7 @@ func (r *redrive) sendAll(ctx context.Context) error {
 
 // restoreAll sends in parts, because small letters may stand for huge records.
 func (r *redrive) restoreAll(ctx context.Context, letters []*kgo.Record, send func([]*kgo.Record) error) error {
-	const partBytes = 16 << 20
+	const partBytes, partRecords = 16 << 20, 10_000
 	var part []*kgo.Record
 	size := 0
 	for _, stored := range letters {
@@ -145,7 +145,7 @@ func (r *redrive) restoreAll(ctx context.Context, letters []*kgo.Record, send fu
 		case record != nil:
 			part, size = append(part, record), size+len(record.Value)
 		}
-		if size >= partBytes {
+		if size >= partBytes || len(part) == partRecords {
 			if err := send(part); err != nil {
 				return err
 			}

@@ -157,18 +157,20 @@ func (s *sender) produce(ctx context.Context, in io.Reader) error {
 	defer client.Close()
 	// An interrupt stops the reading only, so that what was sent is known exactly.
 	uninterrupted := context.WithoutCancel(ctx)
-	var delivery delivery
+	delivering, abandon := context.WithCancelCause(uninterrupted)
+	defer abandon(nil)
+	delivery := delivery{abandon: abandon}
 	lastLine, stopped := s.feed(ctx, rows, &delivery, func(record *kgo.Record, line int) {
-		client.Produce(uninterrupted, record, func(_ *kgo.Record, err error) { delivery.settle(line, err) })
+		client.Produce(delivering, record, func(_ *kgo.Record, err error) { delivery.settle(line, err) })
 	})
 	if err := client.Flush(uninterrupted); err != nil {
 		return err
 	}
 	s.report.Sent = int(delivery.confirmed.Load())
-	switch failure := delivery.firstFailure.Load(); {
-	case failure != nil:
+	switch failedLine := delivery.firstFailedLine.Load(); {
+	case failedLine != 0:
 		return fmt.Errorf("every event before line %d was sent, and some later ones may be; send the file again, since repeated IDs count once: %w",
-			failure.Line, failure.Err)
+			failedLine, context.Cause(delivering))
 	case s.report.Sent == 0:
 		return fmt.Errorf("nothing was sent: %w", cmp.Or(stopped, errNoEvents))
 	case stopped != nil:
@@ -181,7 +183,7 @@ func (s *sender) produce(ctx context.Context, in io.Reader) error {
 // feed hands over records until the input ends or something stops it.
 func (s *sender) feed(ctx context.Context, rows *eventfile.Reader, delivery *delivery, produce func(*kgo.Record, int)) (lastLine int, stopped error) {
 	mapper := s.options.Rules.NewMapper()
-	for ctx.Err() == nil && delivery.firstFailure.Load() == nil {
+	for ctx.Err() == nil && delivery.firstFailedLine.Load() == 0 {
 		record, line, err := s.next(rows)
 		if fault, ok := errors.AsType[*eventfile.LineError](err); ok && s.options.SkipBadLines {
 			s.report.Skipped.Add(fault)
@@ -214,14 +216,16 @@ func (s *sender) foretell(ctx context.Context, mapper *mapping.Mapper, record *k
 
 // delivery gathers Kafka's answers, which the client gives one at a time.
 type delivery struct {
-	confirmed    atomic.Int64
-	firstFailure atomic.Pointer[eventfile.LineError]
+	confirmed, firstFailedLine atomic.Int64
+	// abandon fails the waiting records, which would each wait out a dead broker anew.
+	abandon context.CancelCauseFunc
 }
 
 func (d *delivery) settle(line int, err error) {
 	if err == nil {
 		d.confirmed.Add(1)
-	} else if first := d.firstFailure.Load(); first == nil || line < first.Line {
-		d.firstFailure.Store(&eventfile.LineError{Line: line, Err: err})
+	} else if first := d.firstFailedLine.Load(); first == 0 || int64(line) < first {
+		d.firstFailedLine.Store(int64(line))
+		d.abandon(err)
 	}
 }
