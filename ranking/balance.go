@@ -3,7 +3,6 @@ package ranking
 import (
 	"context"
 	"fmt"
-	"sync/atomic"
 
 	"github.com/redis/go-redis/v9"
 )
@@ -19,15 +18,15 @@ func (s *Store) Imbalance(ctx context.Context) (string, error) {
 	if !ok {
 		return "", nil
 	}
-	var masters atomic.Int64
-	err := cluster.ForEachMaster(ctx, func(context.Context, *redis.Client) error {
-		masters.Add(1)
-		return nil
-	})
+	ranges, err := cluster.ClusterSlots(ctx).Result()
 	if err != nil {
 		return "", err
 	}
-	share := (len(s.shards)-1)/max(int(masters.Load()), 1) + 1
+	masters := map[string]bool{}
+	for _, slots := range ranges {
+		masters[slots.Nodes[0].ID] = true
+	}
+	share := (len(s.shards)-1)/max(len(masters), 1) + 1
 	// surplus is the key of a shard that its master has beyond its share.
 	surplus := func(config RedisConfig) (string, error) {
 		held := map[string]int{}

@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 	"github.com/redis/go-redis/v9/maintnotifications"
@@ -158,6 +159,8 @@ func (c RedisConfig) cluster() (func() redis.UniversalClient, error) {
 	options.MaxRetries, options.DialerRetries = cmp.Or(options.MaxRetries, noRetries), cmp.Or(options.DialerRetries, oneDial)
 	options.ContextTimeoutEnabled, options.DisableIdentity = true, true
 	options.MaintNotificationsConfig = &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
+	// go-redis does not reload its slot map when a master dies, only on this timer.
+	options.ClusterStateReloadInterval = cmp.Or(options.ClusterStateReloadInterval, time.Second)
 	return func() redis.UniversalClient { return redis.NewClusterClient(options) }, nil
 }
 
