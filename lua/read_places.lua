@@ -10,15 +10,30 @@
 --   run         the first member's surroundings as read_range.lua replies, or {}
 --   next score  the nearest score with better points than the first member's, or ''
 local reach = tonumber(ARGV[2])
+local byte = string.byte
 local total = redis.call('ZCARD', key)
 
 -- Sorted sets order members by their bytes, while Lua's < follows the server's locale.
 local function sorts_before(a, b)
-  for i = 1, math.min(#a, #b) do
-    local x, y = string.byte(a, i), string.byte(b, i)
-    if x ~= y then return x < y end
+  for i = 1, math.min(#a, #b), 4 do
+    local a1, a2, a3, a4 = byte(a, i, i + 3)
+    local b1, b2, b3, b4 = byte(b, i, i + 3)
+    if a1 ~= b1 then return a1 < b1 end
+    if a2 ~= b2 then return (a2 or -1) < (b2 or -1) end
+    if a3 ~= b3 then return (a3 or -1) < (b3 or -1) end
+    if a4 ~= b4 then return (a4 or -1) < (b4 or -1) end
   end
   return #a < #b
+end
+
+-- Bisections of one run of equal scores begin with the same probes.
+local probed = {}
+local function member_at(position)
+  if not probed[position] then
+    local index = digits(position)
+    probed[position] = redis.call('ZRANGE', key, index, index)[1]
+  end
+  return probed[position]
 end
 
 -- No command ranks an absent member, so this bisects the members with an equal score.
@@ -27,8 +42,7 @@ local function count_ahead(member, score)
   local high = redis.call('ZCOUNT', key, '-inf', score)
   while low < high do
     local middle = math.floor((low + high) / 2)
-    local position = digits(middle)
-    if sorts_before(redis.call('ZRANGE', key, position, position)[1], member) then
+    if sorts_before(member_at(middle), member) then
       low = middle + 1
     else
       high = middle

@@ -8,11 +8,11 @@ import (
 	"time"
 )
 
-// The largest reads. Each keeps Redis busy for a few milliseconds at most.
+// The largest reads. They bound how long one call keeps Redis busy.
 const (
 	MaxPageSize   = 1000
 	MaxNeighbours = 100
-	MaxFriends    = 500
+	MaxFriends    = 250
 )
 
 const maxOffset = 2_000_000_000

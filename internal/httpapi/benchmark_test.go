@@ -42,15 +42,26 @@ func fillStreamers(b *testing.B, store *ranking.Store, client redis.Cmdable, mem
 func BenchmarkReads(b *testing.B) {
 	b.Run("standalone", func(b *testing.B) {
 		server := testenv.Redis(b)
-		benchmarkReads(b, openStore(b, server.URL, ""), server.Client)
+		benchmarkReads(b, openStore(b, server.URL, ""), server.Client, server)
 	})
 	b.Run("3_shards", func(b *testing.B) {
 		cluster := testenv.Cluster(b)
-		benchmarkReads(b, openStore(b, cluster.URL, "mode: cluster, shards: 3"), cluster.Client)
+		benchmarkReads(b, openStore(b, cluster.URL, "mode: cluster, shards: 3"), cluster.Client, cluster.Masters...)
 	})
 }
 
-func benchmarkReads(b *testing.B, store *ranking.Store, client redis.Cmdable) {
+func cpuSeconds(b *testing.B, servers []*testenv.RedisServer) (sum float64) {
+	for _, server := range servers {
+		for _, field := range []string{"used_cpu_user", "used_cpu_sys"} {
+			seconds, err := strconv.ParseFloat(server.Info(field), 64)
+			testenv.Must(b, err)
+			sum += seconds
+		}
+	}
+	return sum
+}
+
+func benchmarkReads(b *testing.B, store *ranking.Store, client redis.Cmdable, servers ...*testenv.RedisServer) {
 	fillStreamers(b, store, client, million)
 	server := httptest.NewServer(httpapi.New(store, httpapi.Options{}))
 	b.Cleanup(server.Close)
@@ -75,10 +86,11 @@ func benchmarkReads(b *testing.B, store *ranking.Store, client redis.Cmdable) {
 		{"rank", func() string { return "members/" + untied() }},
 		{"rank_among_equals", func() string { return "members/" + tied() + "?around=5&ranking=competition" }},
 		{"friends_50", friends(50, untied)},
-		{"friends_500_among_equals", friends(ranking.MaxFriends, tied)},
+		{"friends_250_among_equals", friends(ranking.MaxFriends, tied)},
 	} {
 		b.Run(read.name, func(b *testing.B) {
 			var times []time.Duration
+			cpuBefore := cpuSeconds(b, servers)
 			for b.Loop() {
 				address, began := server.URL+"/v1/boards/streamers/"+read.path(), time.Now()
 				got := call(b, http.MethodGet, address, "")
@@ -87,6 +99,7 @@ func benchmarkReads(b *testing.B, store *ranking.Store, client redis.Cmdable) {
 					b.Fatalf("got %d %.300s", got.status, got.body)
 				}
 			}
+			b.ReportMetric((cpuSeconds(b, servers)-cpuBefore)*1000/float64(b.N), "redis-cpu-ms/op")
 			slices.Sort(times)
 			b.ReportMetric(times[len(times)/2].Seconds()*1000, "p50-ms")
 			b.ReportMetric(times[len(times)*99/100].Seconds()*1000, "p99-ms")

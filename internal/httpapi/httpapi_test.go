@@ -97,8 +97,8 @@ func TestRepliesAreRightAndMatchTheOpenAPIFile(t *testing.T) {
 				`{"rank":6,"member":"small1","score":-0.01,"list_rank":2}],"missing":["nobody"]}`},
 			{"/streamers/members?member=007", 200, `"missing":[]`},
 			{"/streamers/members?member=nobody", 200, `"entries":[]`},
-			{"/streamers/members", 400, "from 1 to 500"},
-			{"/streamers/members?" + strings.Repeat("member=a&", 501), 400, "from 1 to 500"},
+			{"/streamers/members", 400, "from 1 to 250"},
+			{"/streamers/members?" + strings.Repeat("member=a&", 251), 400, "from 1 to 250"},
 		},
 		"/v1/boards/{board}/scopes": {
 			{"/rooms/scopes", 200, `"scopes":["room 1","room 2"],"more":false`},

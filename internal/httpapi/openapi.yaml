@@ -82,7 +82,7 @@ paths:
           in: query
           required: true
           description: Once for each member.
-          schema: {type: array, minItems: 1, maxItems: 500, items: {type: string}}
+          schema: {type: array, minItems: 1, maxItems: 250, items: {type: string}}
         - $ref: "#/components/parameters/scope"
         - $ref: "#/components/parameters/at"
         - $ref: "#/components/parameters/ranking"
