@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -114,6 +115,7 @@ func (c *checkFlags) rehearse(report *checkReport, cfg *config.Config, reader *e
 		c.now = time.Now()
 	}
 	run := dryrun.New(cfg.Rules.NewRehearsal(c.source), cfg.Store, c.now)
+	var firstUnreadable error
 	for {
 		row, err := reader.Next()
 		if errors.Is(err, io.EOF) {
@@ -127,13 +129,14 @@ func (c *checkFlags) rehearse(report *checkReport, cfg *config.Config, reader *e
 			record, err = c.record(row, topic)
 		}
 		if err != nil {
+			firstUnreadable = cmp.Or(firstUnreadable, err)
 			report.add(dryrun.Event{Line: row.Line, Outcome: dryrun.DeadLettered, Reason: mapping.ReasonMalformed, Cause: err.Error()})
 		} else {
 			report.add(run.Record(row.Line, record)...)
 		}
 	}
 	unseen := run.Unseen()
-	if err := report.finish(unseen); err != nil {
+	if err := cmp.Or(report.finish(unseen), firstUnreadable); err != nil {
 		return err
 	}
 	if letters := report.counts[dryrun.DeadLettered]; c.strict && letters+len(unseen) > 0 {

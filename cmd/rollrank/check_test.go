@@ -83,8 +83,9 @@ line 11: dead_lettered as malformed: line 11 is not JSON: unexpected end of JSON
 
 4 applied, 1 duplicate, 2 filtered, 1 expired, 2 dead_lettered
 note: --now DATE checks old events as if it were that day
+rollrank: -: line 11 is not JSON: unexpected end of JSON input
 `
-	if got, code := runCheck(t, checkRules, events, "-", "--topic", "combos", "--now", "2023-12-26"); got != want || code != 0 {
+	if got, code := runCheck(t, checkRules, events, "-", "--topic", "combos", "--now", "2023-12-26"); got != want || code != exitFailure {
 		t.Errorf("exit status %d, and:\n%s", code, got)
 	}
 }
@@ -103,7 +104,7 @@ func TestCheckAnswers(t *testing.T) {
 		{"- --source tips --strict", tip, "paths in no event: 2", exitFailure},
 		{"- --source tips --row-field id", "To;USD\nada;5.25\nbo;1\n", `sum 5.25 for "ada"`, 0},
 		{"- --kcat --now 2023-12-26", printed + "\n" + printed, "line 2: duplicate, dated 2023-12-25T00:00:00Z", 0},
-		{"- --kcat", tip, "line 1 is not a record as kcat -J prints it", 0},
+		{"- --kcat", tip, "line 1 is not a record as kcat -J prints it", exitFailure},
 		{"- --kcat", `{"topic":"other","payload":"{}"}`, "filtered: no source reads its topic", 0},
 		{"-", tip, "--source (combos, tips)", exitUsage},
 		{"- --source gifts", tip, "the sources are combos, tips", exitUsage},
