@@ -22,19 +22,19 @@ func printConfigCheck(cmd *cobra.Command, options ranking.Options, asJSON bool) 
 		Sources []string `json:"sources"`
 		Boards  []string `json:"boards"`
 	}
-	text := "The configuration is valid.\n"
+	var text strings.Builder
 	for _, source := range options.Sources {
 		names.Sources = append(names.Sources, source.Name)
-		text += fmt.Sprintf("source %s: %s\n", source.Name, strings.Join(source.Topics, ", "))
+		fmt.Fprintf(&text, "source %s: %s\n", source.Name, strings.Join(source.Topics, ", "))
 	}
 	for _, board := range options.Boards {
 		names.Boards = append(names.Boards, board.Name)
-		text += fmt.Sprintf("board %s: %s over %s, in %s\n", board.Name, board.Op, board.Window, board.Zone)
+		fmt.Fprintf(&text, "board %s: %s over %s, in %s\n", board.Name, board.Op, board.Window, board.Zone)
 	}
 	if asJSON {
 		return printJSON(cmd, names)
 	}
-	_, err := io.WriteString(cmd.OutOrStdout(), text)
+	_, err := fmt.Fprintf(cmd.OutOrStdout(), "The configuration is valid.\n%s", &text)
 	return err
 }
 

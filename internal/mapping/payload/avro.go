@@ -125,11 +125,12 @@ func (d *Decoder) avroValue(t *avroType, shape *Shape, depth int) value.Value {
 			return d.avroValue(t.children[i], shape, depth)
 		}
 	case avroRecord, avroArray, avroMap:
-		if depth == MaxDepth {
+		switch {
+		case depth == MaxDepth:
 			r.fail(errTooDeep)
-		} else if t.kind == avroRecord {
+		case t.kind == avroRecord:
 			return d.avroRecord(t, shape, depth+1)
-		} else {
+		default:
 			return d.avroBlocks(t, shape, depth+1)
 		}
 	}

@@ -20,8 +20,7 @@ func (d *Decoder) JSON(data []byte, shape *Shape) (value.Value, error) {
 	data = bytes.TrimPrefix(data, []byte("\ufeff"))
 	d.json.ResetBytes(data)
 	v, err := d.jsonValue(shape, 0)
-	// Only the bare io.EOF means that nothing follows the value.
-	if err != nil || d.json.Skip() != io.EOF { //nolint:errorlint
+	if err != nil || d.json.Skip() != io.EOF { //nolint:errorlint // Only the bare io.EOF means that nothing follows the value.
 		return value.Value{}, explainJSON(data, err)
 	}
 	return v, nil

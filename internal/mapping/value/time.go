@@ -9,7 +9,7 @@ import (
 	"time"
 )
 
-// ByMagnitude, as the unit of a Unix time, lets its size decide.
+// ByMagnitude is the unit of a Unix time whose size is to decide.
 const ByMagnitude time.Duration = 0
 
 var (

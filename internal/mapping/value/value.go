@@ -5,6 +5,7 @@ package value
 import (
 	"fmt"
 	"math/big"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -123,7 +124,7 @@ func (v Value) Field(key string) Value {
 func (v Value) Lookup(key string) (field Value, found bool) {
 	if v.Kind() == KindObject {
 		items := v.Items()
-		for i := len(items) - 1; i >= 0; i-- {
+		for i := range slices.Backward(items) {
 			if items[i].Key == key {
 				return items[i].Value, true
 			}
