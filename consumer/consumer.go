@@ -94,6 +94,7 @@ func (c *Consumer) serve(ctx context.Context) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	watching.Go(func() { stop(c.watchLogs(ctx)) })
+	watching.Go(func() { stop(c.watchEviction(ctx)) })
 
 	var pause backoff.Backoff
 	for ctx.Err() == nil {
@@ -116,6 +117,9 @@ func (c *Consumer) serve(ctx context.Context) error {
 			pause = backoff.Backoff{}
 		}
 		_ = pause.Wait(ctx)
+	}
+	if cause := context.Cause(ctx); errors.Is(cause, ranking.ErrRefused) {
+		return cause
 	}
 	return nil
 }

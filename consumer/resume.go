@@ -60,6 +60,8 @@ func (c *Consumer) resume(ctx context.Context, partitions []ranking.Partition) (
 	}
 	c.reportLosses(lost, logs)
 	c.progress.confirm(positions)
+	// What the last pass had read is now written, or will be read again.
+	c.progress.readingSince(time.Time{})
 	return positions, readable, nil
 }
 

@@ -44,3 +44,18 @@ func (c *Consumer) watchLogs(ctx context.Context) error {
 	}
 	return nil
 }
+
+// watchEviction returns when Redis may evict keys, as after a change of settings
+// or a failover. An evicted ledger would let repeats count, with no other sign.
+func (c *Consumer) watchEviction(ctx context.Context) error {
+	for backoff.Sleep(ctx, watchInterval) == nil {
+		// The pass reports a Redis that does not answer.
+		nodes, _ := c.store.Nodes(ctx)
+		for _, node := range nodes {
+			if err := node.CheckEviction(); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
