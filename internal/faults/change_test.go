@@ -47,6 +47,32 @@ func TestRollingDeployAddsABoard(t *testing.T) {
 	d.finish()
 }
 
+func TestRollbackToBeforeABoardWasAddedOrDropped(t *testing.T) {
+	t.Parallel()
+	d := deploy(t).start(1)
+	d.send(d.isolated(burstSize)...)
+	d.settle()
+	without := d.redis.Snapshot()
+	d.stopAll()
+	d.boards = append(slices.Clone(usualBoards), newcomer)
+	d.start(1).burst()
+	d.settle()
+	with := d.redis.Snapshot()
+	d.redis.Restore(without)
+	d.settle()
+
+	d.stopAll()
+	d.command(0, "", "drop", newcomer.Name, "--yes")
+	d.boards = usualBoards
+	d.start(1).burst()
+	d.settle()
+	d.redis.Restore(with)
+	d.awaitMetric(1, "rollrank_standby")
+	says(t, d.command(1, "", "status").Stdout, "rollrank drop newcomer")
+	d.command(0, "", "drop", newcomer.Name, "--yes")
+	d.finish()
+}
+
 func TestChangedMeaningIsRefused(t *testing.T) {
 	t.Parallel()
 	d := deploy(t).start(1)

@@ -91,8 +91,26 @@ func TestPartitionMovesAwayAndBack(t *testing.T) {
 	d.finish()
 }
 
-// terminateInBatch returns the instance, which has exited 0.
-func terminateInBatch(d *deployment) *instance {
+// A batch is waiting behind the one being written when the partitions move, and no traffic follows.
+func TestNothingStaysPendingAfterARebalance(t *testing.T) {
+	t.Parallel()
+	d := deploy(t).start(1)
+	held := d.interrupt(inBatch)
+	d.burst()
+	held.letOthersPass()
+	d.proxy.refuse(callOf(applyEvents))
+	first := d.instances[0]
+	all := first.partitions()
+	d.add()
+	testenv.Until(t, "partitions are being revoked", func() bool { return first.partitions() < all })
+	d.proxy.refuse(nil)
+	held.release()
+	d.settle()
+	d.awaitMetric(0, "rollrank_pending_age_seconds")
+	d.finish()
+}
+
+func terminateInBatch(d *deployment) {
 	d.t.Helper()
 	held := d.interrupt(inBatch)
 	leaver := d.caller(held)
@@ -104,7 +122,6 @@ func terminateInBatch(d *deployment) *instance {
 	held.release()
 	equal(d.t, "exit status after SIGTERM", leaver.Wait(), 0)
 	d.remove(leaver)
-	return leaver
 }
 
 func TestSIGTERMDrainsCommitsAndLeaves(t *testing.T) {

@@ -3,6 +3,7 @@ package faults
 import (
 	"maps"
 	"testing"
+	"time"
 
 	"rollrank/internal/testenv"
 )
@@ -54,9 +55,12 @@ func TestRollbackWithoutTraffic(t *testing.T) {
 			old := d.redis.Snapshot()
 			d.burst()
 			d.settle()
+			rewinds := d.metric("rollrank_rewinds_total")
 			rollBack(d, old)
+			rolledBack := time.Now()
+			d.awaitRise(rewinds, "rollrank_rewinds_total")
+			t.Logf("noticed after %v", time.Since(rolledBack).Round(100*time.Millisecond))
 			d.settle()
-			d.awaitRise(0, "rollrank_rewinds_total")
 
 			d.stopAll()
 			rollBack(d, old)
@@ -102,6 +106,20 @@ func TestStartWaitsForRedis(t *testing.T) {
 	}
 	d.redis.Start()
 	d.instances = append(d.instances, early)
+	d.finish()
+}
+
+func TestEvictionTurnedOnUnderARunningInstance(t *testing.T) {
+	t.Parallel()
+	d := deploy(t).start(1)
+	d.burst()
+	d.settle()
+	lift := d.limitMemory(ballastBytes, "allkeys-lru")
+	d.awaitMetric(1, "rollrank_standby")
+	says(t, d.logs(), "allkeys-lru")
+	d.burst()
+	lift()
+	d.awaitMetric(0, "rollrank_standby")
 	d.finish()
 }
 
