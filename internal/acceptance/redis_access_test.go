@@ -50,9 +50,9 @@ func TestDocumentedRightsCoverEveryScript(t *testing.T) {
 	for _, path := range paths {
 		script, err := os.ReadFile(path)
 		testenv.Must(t, err)
-		for _, call := range regexp.MustCompile(`(?:call|Write)\('([A-Z]+)'`).FindAllStringSubmatch(string(script), -1) {
-			if calls++; !slices.Contains(rights, "+"+strings.ToLower(call[1])) {
-				t.Errorf("%s calls %s, which docs/security.md does not grant", filepath.Base(path), call[1])
+		for _, call := range regexp.MustCompile(`call\('([A-Z]+)'|'([HZ][A-Z]+)'`).FindAllStringSubmatch(string(script), -1) {
+			if calls++; !slices.Contains(rights, "+"+strings.ToLower(call[1]+call[2])) {
+				t.Errorf("%s calls %s, which docs/security.md does not grant", filepath.Base(path), call[1]+call[2])
 			}
 		}
 	}
@@ -85,27 +85,36 @@ func TestRedisOverTLSNeedsExactlyTheDocumentedRights(t *testing.T) {
 	d.drain()
 	first.Stop()
 
-	d.boards = "  gifts: {window: all, member: to, score: value, banned: [cheat]}\n  low: {window: 30d, op: min, ties: first, member: to, score: value}"
+	d.boards += "\n  low: {window: 30d, op: min, ties: first, member: to, score: value}"
 	second := d.start()
-	output := d.send(gift(3, "b", 7))
+	output := d.send(gift(3, "b", 7), gift(4, "cheat", 10))
 	d.drain()
+	second.Stop()
+
+	d.boards = strings.ReplaceAll(d.boards, "}", ", banned: [cheat, x, y]}")
+	third := d.start()
 	for _, args := range []string{
 		"top gifts --ranking competition", "top low", "rank gifts b --around 1", "rank low b", "export gifts", "status",
-		"offsets", "offsets --to latest --yes", "drop low --yes",
+		"offsets", "offsets --to latest --yes",
 	} {
 		output += d.run(0, "", strings.Fields(args)...)
 	}
+	commandsUsed := func() string { return server.Client.Info(t.Context(), "commandstats").Val() }
+	testenv.Until(t, "the bans", func() bool {
+		return scores(t, server, "gifts:all")["cheat"] == 0 && strings.Contains(commandsUsed(), "cmdstat_hkeys:")
+	})
+	output += d.run(0, "", "drop", "low", "--yes")
 	testenv.Eventually(t, func() error {
-		used := server.Client.Info(t.Context(), "commandstats").Val()
+		used := commandsUsed()
 		if unused := slices.DeleteFunc(documentedRights(t), func(right string) bool { return strings.Contains(used, "cmdstat_"+right[1:]+":") }); len(unused) > 0 {
 			return fmt.Errorf("granted but never used: %v", unused)
 		}
 		return nil
 	})
-	second.Stop()
+	third.Stop()
 	equal(t, "board", scores(t, server, "gifts:all"), map[string]int64{"old": 1, "a": 5, "b": 7})
 	refuseDenials(t, server)
-	refuseSecret(t, output+first.Logs()+second.Logs())
+	refuseSecret(t, output+first.Logs()+second.Logs()+third.Logs())
 
 	d.redisKeys = strings.Replace(d.redisKeys, secret, secret+"x", 1)
 	d.failStart("no access to Redis at rediss://" + address)
@@ -127,7 +136,7 @@ func TestClusterWithTheDocumentedRights(t *testing.T) {
 	t.Parallel()
 	cluster := testenv.Cluster(t)
 	for _, master := range cluster.Masters {
-		createUser(t, master, "+cluster|slots", "+cluster|shards", "+command", "~{rollrank:*}:*")
+		createUser(t, master, "+cluster|slots", "+cluster|shards", "+command", "+ping", "~{rollrank:*}:*")
 	}
 	d := newDeployment(t, testenv.Kafka(t))
 	d.redisKeys = fmt.Sprintf("mode: cluster, shards: 3, url: %q, %s", cluster.URL, redisLogin)
