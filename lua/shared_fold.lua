@@ -39,11 +39,20 @@ local folds = {
   end,
 }
 
+-- read names the key if Redis turns it down, which Redis's own error does not.
+local function read(command, key, members)
+  local values = redis.pcall(command, KEYS[key], unpack(members))
+  if values.err then
+    error(values.err .. ': ' .. KEYS[key], 0)
+  end
+  return values
+end
+
 -- foldStored folds what members hold in a set into points and times, which are
 -- false where there is nothing yet.
 local function foldStored(board, set, members, points, times)
   local fold, newPoints, newTimes = folds[board.op], {}, {}
-  local scores = redis.call(set.bucket and 'HMGET' or 'ZMSCORE', KEYS[set.key], unpack(members))
+  local scores = read(set.bucket and 'HMGET' or 'ZMSCORE', set.key, members)
   if not board.timed then
     for i = 1, #members do
       local score, more = scores[i], points[i]
@@ -51,7 +60,7 @@ local function foldStored(board, set, members, points, times)
     end
     return newPoints, newTimes
   end
-  local storedTimes = redis.call('HMGET', KEYS[set.key + 1], unpack(members))
+  local storedTimes = read('HMGET', set.key + 1, members)
   for i = 1, #members do
     if not scores[i] then
       newPoints[i], newTimes[i] = points[i], times[i]
@@ -118,7 +127,7 @@ local function queueListing(board, sets)
   for i, set in ipairs(sets) do
     entries[i] = set.entry
   end
-  local listed = redis.call('ZMSCORE', KEYS[board.index], unpack(entries))
+  local listed = read('ZMSCORE', board.index, entries)
   for i, set in ipairs(sets) do
     if not listed[i] then
       if redis.call('EXISTS', KEYS[set.key]) == 1 then

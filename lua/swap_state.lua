@@ -8,12 +8,13 @@
 -- ARGV[4]  the new document
 -- ARGV[5]  {field, from, to} for each position to move, in JSON
 -- ARGV[6]  {field, from} for each field of the state to use up, in JSON
+-- ARGV[7]  {field, offset} for each position that must be at least that far, in JSON
 --
 -- Reply: 1, or nil if anything is not as it was.
 
 local stateKey, positionsKey = KEYS[1], KEYS[2]
 local stamp, newStamp, format, document = ARGV[1], ARGV[2], ARGV[3], ARGV[4]
-local moves, spent = cjson.decode(ARGV[5]), cjson.decode(ARGV[6])
+local moves, spent, reached = cjson.decode(ARGV[5]), cjson.decode(ARGV[6]), cjson.decode(ARGV[7])
 
 local function holds(key, expectations)
   for _, expected in ipairs(expectations) do
@@ -30,6 +31,12 @@ if held == newStamp then
 end
 if held ~= stamp or not holds(stateKey, spent) or not holds(positionsKey, moves) then
   return false
+end
+for _, least in ipairs(reached) do
+  local position = redis.call('HMGET', positionsKey, least.field)[1] or '0'
+  if tonumber(string.match(position, '^%d+')) < least.offset then
+    return false
+  end
 end
 
 -- A first write that cannot grow memory lets a sweep begin on a full Redis.

@@ -156,16 +156,8 @@ func (r *reading) heading(total int) (Heading, error) {
 	return Heading{
 		Board: r.board.Name, Scope: r.scope, Period: span, Total: total,
 		AsOf:         r.store.Now().In(r.board.Zone).Truncate(time.Millisecond),
-		CompleteFrom: r.board.completeFrom(state),
+		CompleteFrom: state.CompleteFrom.In(r.board.Zone),
 	}, r.readable(r.period)
-}
-
-func (b *Board) completeFrom(state BoardState) *time.Time {
-	// Topics that were read whole are complete from 1970.
-	if state.CompleteFrom.Unix() <= 0 {
-		return nil
-	}
-	return new(state.CompleteFrom.In(b.Zone))
 }
 
 func (r *reading) span() Span {
@@ -194,7 +186,7 @@ func (s *Store) ListBoards() []BoardSummary {
 			Name: board.Name, Window: board.Window.String(), Timezone: board.Zone.String(),
 			Strategy: board.Strategy, Op: board.Op, Order: board.Order, Ties: board.Ties,
 			Decimals: board.Decimals, Scoped: board.Scoped, From: board.From, Until: board.Until,
-			Period: r.span(), CompleteFrom: board.completeFrom(state),
+			Period: r.span(), CompleteFrom: state.CompleteFrom.In(board.Zone),
 		}
 	}
 	return summaries

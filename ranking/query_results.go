@@ -53,13 +53,13 @@ type Heading struct {
 	// Total is how many members the board has in this period.
 	Total int       `json:"total"`
 	AsOf  time.Time `json:"as_of"`
-	// CompleteFrom is nil where the board misses nothing that is known of.
-	CompleteFrom *time.Time `json:"complete_from"`
+	// CompleteFrom is the start of 1970 where the topics were read whole.
+	CompleteFrom time.Time `json:"complete_from"`
 }
 
 // Incomplete reports whether events of the period may be missing.
 func (h Heading) Incomplete() bool {
-	return h.CompleteFrom != nil && h.CompleteFrom.After(h.Period.Start)
+	return h.CompleteFrom.After(h.Period.Start)
 }
 
 // Page is consecutive rows of a board.
@@ -105,17 +105,17 @@ type ScopeList struct {
 
 // BoardSummary is a board's settings and its present period.
 type BoardSummary struct {
-	Name         string     `json:"name"`
-	Window       string     `json:"window"`
-	Timezone     string     `json:"timezone"`
-	Strategy     Strategy   `json:"strategy"`
-	Op           Op         `json:"op"`
-	Order        Order      `json:"order"`
-	Ties         Ties       `json:"ties"`
-	Decimals     int        `json:"decimals"`
-	Scoped       bool       `json:"scoped"`
-	From         time.Time  `json:"from,omitzero"`
-	Until        time.Time  `json:"until,omitzero"`
-	Period       Span       `json:"period"`
-	CompleteFrom *time.Time `json:"complete_from"`
+	Name         string    `json:"name"`
+	Window       string    `json:"window"`
+	Timezone     string    `json:"timezone"`
+	Strategy     Strategy  `json:"strategy"`
+	Op           Op        `json:"op"`
+	Order        Order     `json:"order"`
+	Ties         Ties      `json:"ties"`
+	Decimals     int       `json:"decimals"`
+	Scoped       bool      `json:"scoped"`
+	From         time.Time `json:"from,omitzero"`
+	Until        time.Time `json:"until,omitzero"`
+	Period       Span      `json:"period"`
+	CompleteFrom time.Time `json:"complete_from"`
 }

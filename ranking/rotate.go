@@ -93,6 +93,9 @@ func (sh *shard) forgetPassed(ctx context.Context, current *view, name string, l
 		if !passed {
 			continue
 		}
+		for _, partition := range partitions {
+			change.reached = append(change.reached, leastOffset{Field: partition.field(), Offset: due[partition.String()].Offset})
+		}
 		field := latestField(name, closed[i].Number)
 		held, err := sh.store.readField(ctx, sh.keys.state(), field)
 		if err != nil {

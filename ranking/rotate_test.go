@@ -74,6 +74,28 @@ func TestABacklogKeepsIDsHoweverOld(t *testing.T) {
 	r.expect(TooLate, gift)
 }
 
+func TestARollbackJustBeforeForgettingKeepsTheIDs(t *testing.T) {
+	t.Parallel()
+	server := testenv.Redis(t)
+	r := newRig(t, server, plainBoard("g", "all"))
+	gift := r.gift("gift", "m", 1, christmas)
+	testenv.Must(t, r.writeAt(t.Context(), []model.Event{gift}))
+	r.live(2*r.options.DedupWindow, 2)
+	snapshot := server.Snapshot()
+	testenv.Must(t, r.writeAt(t.Context(), []model.Event{gift}))
+	r.beforeScript = func(string) error {
+		r.beforeScript = nil
+		server.Restore(snapshot)
+		return nil
+	}
+	// The call may also fail on a connection to the old server, so the outcome is what counts.
+	_ = r.store.Upkeep(t.Context(), func(context.Context, []string) (map[Partition]Position, error) {
+		return map[Partition]Position{onlyPartition: {Offset: 2}}, nil
+	})
+	r.wantOffset(1)
+	r.expect(Duplicate, gift)
+}
+
 func TestABatchReadBeforeTheLedgerForgotIsReadAgain(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, testenv.Redis(t), plainBoard("g", "7d"))

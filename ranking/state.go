@@ -140,6 +140,13 @@ type swap struct {
 	moves []fieldChange
 	// spent are fields of the state's hash that must be as given, and are then removed.
 	spent []fieldChange
+	// reached are positions that must not have gone back since they were read.
+	reached []leastOffset
+}
+
+type leastOffset struct {
+	Field  string `json:"field"`
+	Offset int64  `json:"offset"`
 }
 
 func (sh *shard) swap(ctx context.Context, from *view, change swap) (*view, error) {
@@ -150,7 +157,8 @@ func (sh *shard) swap(ctx context.Context, from *view, change swap) (*view, erro
 	change.edit(&next)
 	stamp := rand.Text()
 	err := sh.store.call(ctx, swapState, []string{sh.keys.state(), sh.keys.positions()},
-		from.stamp, stamp, formatVersion, toJSON(&next), toJSON(orEmpty(change.moves)), toJSON(orEmpty(change.spent))).Err()
+		from.stamp, stamp, formatVersion, toJSON(&next),
+		toJSON(orEmpty(change.moves)), toJSON(orEmpty(change.spent)), toJSON(orEmpty(change.reached))).Err()
 	if err != nil {
 		return nil, orOvertaken(err)
 	}

@@ -82,7 +82,7 @@ func TestTopRankAndExportPrintABoard(t *testing.T) {
 			t.Errorf("%s: exit %d, %s\n%s\nwant\n%s", command, got.Code, got.Stderr, got.Stdout, want)
 		}
 	}
-	if got := reader.run("rank", "gifts", "007", "--json").Stdout; !strings.Contains(got, `"complete_from":null,"rank":3,"member":"007","score":15.30,`) {
+	if got := reader.run("rank", "gifts", "007", "--json").Stdout; !strings.Contains(got, `"rank":3,"member":"007","score":15.30,`) {
 		t.Errorf("rank --json printed %s", got)
 	}
 }

@@ -181,8 +181,7 @@ components:
     CompleteFrom:
       type: string
       format: date-time
-      nullable: true
-      description: Earlier events may be missing from the board. Null when none is known to be.
+      description: Earlier events may be missing from the board. The start of 1970 when its topics were read whole.
     Board:
       type: object
       required: [name, window, timezone, strategy, op, order, ties, decimals, scoped, period, complete_from]
