@@ -57,7 +57,8 @@ func (c *Consumer) Run(ctx context.Context) (err error) {
 	defer c.letters.close()
 	if err := c.start(ctx); err != nil {
 		if ctx.Err() != nil {
-			return nil //nolint:nilerr // Being stopped while waiting to start is no failure.
+			// Being stopped while waiting to start is no failure.
+			return nil
 		}
 		return err
 	}

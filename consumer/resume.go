@@ -149,40 +149,48 @@ func (c *Consumer) followLogs(ctx context.Context, held ranking.Positions, logs 
 		followed[partition] = slices.Clone(shards)
 	}
 	for shard := range c.store.Options().Redis.Keyspaces() {
-		var request kadm.OffsetForLeaderEpochRequest
-		for partition, shards := range followed {
-			position, log := &shards[shard], logs[partition]
-			if log.replaces(*position) {
-				c.logger.Warn("the topic was created again; reading it from its start", "partition", partition.String())
-				*position = firstPosition(0, log.TopicID)
-			}
-			position.TopicID = log.TopicID
-			if position.Epoch >= 0 && log.known() {
-				request.Add(partition.Topic, partition.Number, position.Epoch)
-			}
-		}
-		var epochs kadm.OffsetsForLeaderEpochs
-		if len(request) > 0 {
-			var err error
-			if epochs, err = c.admin.client.OffsetForLeaderEpoch(ctx, request); err != nil {
-				return nil, fmt.Errorf("check the logs for truncation: %w", err)
-			}
-		}
-		for partition, shards := range followed {
-			position, end := &shards[shard], logs[partition].End
-			if epoch, asked := epochs[partition.Topic][partition.Number]; asked && epoch.Err != nil {
-				return nil, fmt.Errorf("check %s for truncation: %w", partition, epoch.Err)
-			} else if asked && epoch.EndOffset >= 0 {
-				end = epoch.EndOffset
-			} else if asked {
-				// The log has never reached this epoch, so nothing in it is known to have been read.
-				end = logs[partition].Start
-			}
-			if end >= 0 && end < position.Offset {
-				c.logger.Warn("the log was truncated; reading it from where it diverged", "partition", partition.String(), "from", position.Offset, "to", end)
-				position.Offset, position.Epoch, position.First = end, -1, min(position.First, end)
-			}
+		if err := c.followShard(ctx, followed, shard, logs); err != nil {
+			return nil, err
 		}
 	}
 	return followed, nil
+}
+
+// followShard changes one shard's positions in place.
+func (c *Consumer) followShard(ctx context.Context, followed ranking.Positions, shard int, logs map[ranking.Partition]Log) error {
+	var request kadm.OffsetForLeaderEpochRequest
+	for partition, shards := range followed {
+		position, log := &shards[shard], logs[partition]
+		if log.replaces(*position) {
+			c.logger.Warn("the topic was created again; reading it from its start", "partition", partition.String())
+			*position = firstPosition(0, log.TopicID)
+		}
+		position.TopicID = log.TopicID
+		if position.Epoch >= 0 && log.known() {
+			request.Add(partition.Topic, partition.Number, position.Epoch)
+		}
+	}
+	var epochs kadm.OffsetsForLeaderEpochs
+	if len(request) > 0 {
+		var err error
+		if epochs, err = c.admin.client.OffsetForLeaderEpoch(ctx, request); err != nil {
+			return fmt.Errorf("check the logs for truncation: %w", err)
+		}
+	}
+	for partition, shards := range followed {
+		position, end := &shards[shard], logs[partition].End
+		if epoch, asked := epochs[partition.Topic][partition.Number]; asked && epoch.Err != nil {
+			return fmt.Errorf("check %s for truncation: %w", partition, epoch.Err)
+		} else if asked && epoch.EndOffset >= 0 {
+			end = epoch.EndOffset
+		} else if asked {
+			// The log has never reached this epoch, so nothing in it is known to have been read.
+			end = logs[partition].Start
+		}
+		if end >= 0 && end < position.Offset {
+			c.logger.Warn("the log was truncated; reading it from where it diverged", "partition", partition.String(), "from", position.Offset, "to", end)
+			position.Offset, position.Epoch, position.First = end, -1, min(position.First, end)
+		}
+	}
+	return nil
 }

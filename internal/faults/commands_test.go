@@ -74,7 +74,8 @@ func TestStatus(t *testing.T) {
 
 	// Live traffic is not a backlog.
 	stop := d.flow(steadyRate)
-	equal(t, "current", d.status(0).Current, true)
+	config := testenv.WriteFile(t, "config.yaml", d.config())
+	testenv.Until(t, "status finds nothing wrong", func() bool { return testenv.Rollrank(t, "status", "--config", config).Code == 0 })
 	stop()
 	d.settle()
 

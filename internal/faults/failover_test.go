@@ -75,8 +75,8 @@ func TestClusterPromotesAStaleReplica(t *testing.T) {
 	lost.release()
 
 	// go-redis looks for a new master once a minute unless it is told otherwise.
-	const wellWithinAMinute = 35 * time.Second
-	testenv.EventuallyWithin(t, wellWithinAMinute, func() error {
+	const soonerThanThat = 35 * time.Second
+	testenv.EventuallyWithin(t, soonerThanThat, func() error {
 		if d.metric("rollrank_rewinds_total") == 0 {
 			return errors.New("no instance has found the new master")
 		}

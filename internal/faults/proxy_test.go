@@ -113,7 +113,9 @@ func (e *entrance) serve(client net.Conn, address string) {
 		}
 		failed := reply[0] == '-'
 		if failed {
-			e.update(func() { e.seen[strings.Fields(string(reply[1:]))[0]]++ })
+			// An error that a script raises again has ERR in front.
+			kind, _, _ := strings.Cut(strings.TrimPrefix(string(reply[1:]), "ERR "), " ")
+			e.update(func() { e.seen[kind]++ })
 		} else if call.script != "" {
 			e.update(func() { e.seen[string(call.script)]++ })
 		}

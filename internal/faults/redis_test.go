@@ -123,6 +123,18 @@ func TestEvictionTurnedOnUnderARunningInstance(t *testing.T) {
 	d.finish()
 }
 
+func TestAnothersKeyIsNotCountedOn(t *testing.T) {
+	t.Parallel()
+	d := deploy(t).start(1)
+	stray := d.key(allTime, d.now())
+	must(t, d.client.ZIncrBy(ctx, stray, 5, "a1").Err())
+	d.burst()
+	d.instances[0].AwaitLog(stray + " was not written by rollrank")
+	equal(t, "members of the stray key", d.client.ZCard(ctx, stray).Val(), 1)
+	must(t, d.client.Del(ctx, stray).Err())
+	d.finish()
+}
+
 func TestStartRefusesAnUnsafeRedis(t *testing.T) {
 	t.Parallel()
 	d := deploy(t)

@@ -94,8 +94,6 @@ func readCall(from *bufio.Reader) (*call, error) {
 // match picks out calls.
 type match func(*call) bool
 
-func anyCall(*call) bool { return true }
-
 func callOf(script script) match { return func(c *call) bool { return c.script == script } }
 
 // midBatch is a call with others of its batch both before and after it.

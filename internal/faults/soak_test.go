@@ -1,7 +1,6 @@
 package faults
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -19,9 +18,10 @@ const (
 	// faultsPerCheck lets faults hit while the service is still healing from those before.
 	faultsPerCheck = 3
 	mostPartitions = 12
+	newPartition   = "an added partition"
 )
 
-func soakFaults(broker *testenv.Broker) map[string]func(*deployment) {
+func soakFaults(broker *testenv.Broker, random *rand.Rand) map[string]func(*deployment) {
 	faults := map[string]func(*deployment){
 		"an instance paused past its session": func(d *deployment) { pausePastSession(d, midBatch) },
 		"scaling out and in":                  func(d *deployment) { scaleOutAndIn(d, 2) },
@@ -40,9 +40,17 @@ func soakFaults(broker *testenv.Broker) map[string]func(*deployment) {
 			broker.Stop()
 			broker.Start()
 		},
-		"an added partition": func(d *deployment) { addPartitions(d, 1) },
+		newPartition: func(d *deployment) { addPartitions(d, 1) },
+		// A wipe takes as long to heal as the soak is old, so it comes less often and is waited for.
+		wipe: func(d *deployment) {
+			flushAll(d, phases[random.IntN(len(phases))])
+			d.settle()
+		},
 	}
 	for _, strike := range strikes {
+		if strike.name == wipe {
+			continue
+		}
 		for _, during := range phases {
 			faults[strike.name+" "+during.name] = func(d *deployment) { strike.hit(d, during) }
 		}
@@ -59,8 +67,8 @@ func TestSoak(t *testing.T) {
 	must(t, err)
 	broker := testenv.PrivateKafka(t, testenv.BrokerOptions{})
 	d := deploy(t, withClock, onKafka(broker.KafkaClient)).start(2)
-	faults, counts, total := soakFaults(broker), map[string]int{}, 0
 	random := rand.New(rand.NewPCG(seed, 0))
+	faults, counts, total := soakFaults(broker, random), map[string]int{}, 0
 	var deck []string
 
 	stop := d.flow(soakRate)
@@ -69,7 +77,7 @@ func TestSoak(t *testing.T) {
 			// Each fault comes once before any comes again.
 			if len(deck) == 0 {
 				if d.load.partitions[gifts] >= mostPartitions {
-					delete(faults, "an added partition")
+					delete(faults, newPartition)
 				}
 				deck = slices.Sorted(maps.Keys(faults))
 				random.Shuffle(len(deck), func(i, j int) { deck[i], deck[j] = deck[j], deck[i] })
@@ -88,7 +96,7 @@ func TestSoak(t *testing.T) {
 	d.noDeadLetters()
 
 	t.Logf("FAULT_SEED=%d: exact after %d events and %d faults over %d simulated days", seed, d.sent, total, time.Duration(d.ahead.Load())/day)
-	for _, name := range slices.SortedFunc(maps.Keys(counts), cmp.Compare) {
+	for _, name := range slices.Sorted(maps.Keys(counts)) {
 		t.Logf("%5d  %s", counts[name], name)
 	}
 }

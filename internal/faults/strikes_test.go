@@ -50,13 +50,15 @@ type strike struct {
 	hit  func(*deployment, phase)
 }
 
+const wipe = "FLUSHALL"
+
 var strikes = []strike{
 	{"kill -9", killCaller},
 	{"a lost reply", loseReply},
 	{"a late copy", copyLate},
 	{"SCRIPT FLUSH", flushScripts},
 	{"an old snapshot", restoreSnapshot},
-	{"FLUSHALL", flushAll},
+	{wipe, flushAll},
 	{"out of memory", fillMemory},
 	{"a key of the wrong type", mistypeKey},
 	{"volatile-lru evicting", evictOthers},
@@ -144,6 +146,7 @@ func mistypeKey(d *deployment, during phase) {
 	})
 	must(d.t, err)
 	d.stall(held, "WRONGTYPE")
+	testenv.Until(d.t, "the log names "+key, func() bool { return strings.Contains(d.logs(), key) })
 	_, err = d.client.TxPipelined(ctx, func(tx redis.Pipeliner) error {
 		tx.Del(ctx, key)
 		tx.Copy(ctx, "aside", key, 0, false)

@@ -47,7 +47,9 @@ func (d *deployment) settle() {
 	d.t.Helper()
 	d.sending.Lock()
 	defer d.sending.Unlock()
-	testenv.Eventually(d.t, func() error {
+	// After a wipe, all that was ever sent is read again.
+	const perEvent = 200 * time.Microsecond
+	testenv.EventuallyWithin(d.t, testenv.Patience+time.Duration(d.sent)*perEvent, func() error {
 		if err := d.caughtUp(); err != nil {
 			return err
 		}
@@ -64,9 +66,9 @@ func (d *deployment) settle() {
 // when the boards were found exact.
 func (d *deployment) finish() {
 	d.t.Helper()
+	before := d.label(gifters, d.now())
 	must(d.t, d.trySend(burstSize/4))
 	d.settle()
-	before := d.label(gifters, d.now())
 	d.stopAll()
 	// With no instance left, nothing follows a true midnight.
 	if err := d.compare(); before == d.label(gifters, d.now()) {
