@@ -162,7 +162,7 @@ func (c *Consumer) start(ctx context.Context) error {
 			if errors.Is(err, errCannotStart) || errors.Is(err, ranking.ErrRefused) || errors.Is(err, ErrAccess) || isUnauthorized(err) {
 				fatal, err = err, nil
 			} else if ranking.IsAccessDenied(err) {
-				fatal, err = fmt.Errorf("no access to Redis at %s: check its user, password and rights (%w)", c.store.Options().Redis, err), nil
+				fatal, err = fmt.Errorf("no access to Redis at %s: check redis.tls, the user, its password and its rights (%w)", c.store.Options().Redis, err), nil
 			}
 			return err
 		}, func(err error) { c.logger.Warn("waiting to start", "error", err) })

@@ -29,14 +29,12 @@ const (
 	letterLogInterval = 10 * time.Second
 )
 
-var ownHeaders = []string{HeaderReason, HeaderError, HeaderTopic, HeaderPartition, HeaderOffset, HeaderTimestamp, HeaderOmitted}
-
 // newLetter copies what it needs, so that a letter does not hold a whole fetch in memory.
 func newLetter(record *kgo.Record, rejection *mapping.Rejection) *kgo.Record {
 	letter := &kgo.Record{Key: bytes.Clone(record.Key), Value: bytes.Clone(record.Value)}
 	timestamp := strconv.FormatInt(record.Timestamp.UnixMilli(), 10)
 	for _, header := range record.Headers {
-		if !slices.Contains(ownHeaders, header.Key) {
+		if !slices.Contains(LetterHeaders, header.Key) {
 			letter.Headers = append(letter.Headers, kgo.RecordHeader{Key: header.Key, Value: bytes.Clone(header.Value)})
 		} else if millis, err := strconv.ParseInt(string(header.Value), 10, 64); err == nil && header.Key == HeaderTimestamp {
 			timestamp = strconv.FormatInt(millis, 10)
@@ -63,7 +61,7 @@ func letterSize(letter *kgo.Record) int {
 
 // withoutRecord is a letter that only says where its record is.
 func withoutRecord(letter *kgo.Record) *kgo.Record {
-	headers := slices.DeleteFunc(slices.Clone(letter.Headers), func(header kgo.RecordHeader) bool { return !slices.Contains(ownHeaders, header.Key) })
+	headers := slices.DeleteFunc(slices.Clone(letter.Headers), func(header kgo.RecordHeader) bool { return !slices.Contains(LetterHeaders, header.Key) })
 	return &kgo.Record{Headers: append(headers, kgo.RecordHeader{Key: HeaderOmitted, Value: []byte("true")})}
 }
 

@@ -16,3 +16,6 @@ const (
 	// and so holds only these headers. The record is at its original offset.
 	HeaderOmitted = "rollrank-omitted"
 )
+
+// LetterHeaders lists them all.
+var LetterHeaders = []string{HeaderReason, HeaderError, HeaderTopic, HeaderPartition, HeaderOffset, HeaderTimestamp, HeaderOmitted}

@@ -16,11 +16,10 @@ import (
 const (
 	// fetchBytes is shared among the brokers, each of which may have one reply
 	// buffered. It counts compressed bytes, so it is small.
-	fetchBytes       = 4 << 20
-	leastFetchBytes  = 256 << 10
-	fetchWait        = 500 * time.Millisecond
-	recordsPerChunk  = 1024
-	partitionsToSkim = 4
+	fetchBytes      = 4 << 20
+	leastFetchBytes = 256 << 10
+	fetchWait       = 500 * time.Millisecond
+	recordsPerChunk = 1024
 )
 
 // chunk is some records of one partition, in order.
@@ -91,7 +90,10 @@ func (r *reader) newClient(ctx context.Context, partitions []ranking.Partition) 
 		// A trailing transaction marker has to be passed for the lag to reach 0.
 		kgo.KeepControlRecords(),
 		kgo.FetchMaxBytes(perBroker),
-		kgo.FetchMaxPartitionBytes(perBroker/partitionsToSkim),
+		kgo.FetchMaxPartitionBytes(perBroker),
+		kgo.ConsumePreferringLagFn(new(fetchOrder).prefer),
+		// Within a session the broker rotates the partitions itself.
+		kgo.DisableFetchSessions(),
 		kgo.FetchMaxWait(fetchWait),
 		kgo.MetadataMinAge(time.Second),
 	)...)

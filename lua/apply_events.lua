@@ -70,7 +70,8 @@ end
 local function splitBuckets(key, ids, buckets)
   while ids > buckets * IDS_PER_BUCKET and buckets < MOST_BUCKETS do
     local half = powerAbove(buckets) / 2
-    local bit, twin = half / FIRST_BUCKETS, buckets - half
+    -- An entry starts at bit 16 of the address.
+    local bit, twin = half / 65536, buckets - half
     local entries = redis.call('HMGET', key, twin)[1] or ''
     local stay, leave = {}, {}
     for at = 1, #entries, ENTRY_BYTES do

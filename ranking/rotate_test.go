@@ -136,7 +136,7 @@ func TestTheLedgerFindsEveryIDAsItGrows(t *testing.T) {
 	}
 	r.count(gifts...)
 	// Each step claims more IDs than there are, so that the next write splits buckets.
-	for i, buckets := range []int{70_000, 131_072, 200_000, 270_000} {
+	for i, buckets := range []int{270_000, 524_288, 600_000} {
 		testenv.Must(t, server.Client.HSet(t.Context(), "rollrank:ids:a", "ids", buckets*24-1).Err())
 		gifts = append(gifts, r.gift(fmt.Sprint("step", i), "m", 1, christmas))
 		r.count(gifts[len(gifts)-1])

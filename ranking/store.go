@@ -2,6 +2,7 @@ package ranking
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"log/slog"
 	"sync"
@@ -133,7 +134,9 @@ func (s *Store) call(ctx context.Context, script script, keys []string, argument
 	return reply
 }
 
-// IsAccessDenied reports whether Redis turned down the credentials or their rights.
+// IsAccessDenied reports a failure that waiting will not cure: wrong credentials,
+// too few rights, or a certificate that is not trusted.
 func IsAccessDenied(err error) bool {
-	return redis.IsAuthError(err) || redis.IsPermissionError(err)
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	return untrusted || redis.IsAuthError(err) || redis.IsPermissionError(err)
 }

@@ -25,11 +25,6 @@ type letter struct {
 
 var errNotALetter = errors.New("it lacks the rollrank headers that say where it came from")
 
-var letterHeaders = []string{
-	consumer.HeaderReason, consumer.HeaderError, consumer.HeaderTopic, consumer.HeaderPartition,
-	consumer.HeaderOffset, consumer.HeaderTimestamp, consumer.HeaderOmitted,
-}
-
 // readLetter returns the reason even with an error.
 func readLetter(record *kgo.Record) (letter, error) {
 	// The service's headers come last, and so replace any that the original had.
@@ -52,7 +47,7 @@ func readLetter(record *kgo.Record) (letter, error) {
 // restore is the record to produce again. Its last header is the timestamp's.
 func (l letter) restore(content *kgo.Record) *kgo.Record {
 	headers := slices.DeleteFunc(slices.Clone(content.Headers), func(header kgo.RecordHeader) bool {
-		return slices.Contains(letterHeaders, header.Key)
+		return slices.Contains(consumer.LetterHeaders, header.Key)
 	})
 	return &kgo.Record{
 		Topic: l.topic, Partition: l.partition, Timestamp: l.timestamp, Key: content.Key, Value: content.Value,
