@@ -1,6 +1,7 @@
 package consumer
 
 import (
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -89,11 +90,8 @@ func (b *batch) letterFor(record *kgo.Record, rejection *mapping.Rejection) *kgo
 func (b *batch) lateLetters(outcomes ranking.Outcomes) []*kgo.Record {
 	var letters []*kgo.Record
 	for _, record := range b.mayBeLate {
-		for _, outcome := range outcomes[record.firstEvent:record.endEvent] {
-			if outcome == ranking.TooLate {
-				letters = append(letters, record.letter)
-				break
-			}
+		if slices.Contains(outcomes[record.firstEvent:record.endEvent], ranking.TooLate) {
+			letters = append(letters, record.letter)
 		}
 	}
 	return letters

@@ -9,7 +9,7 @@ import (
 
 const (
 	// fetchesPerTurn is how long one partition of a backlog goes first.
-	fetchesPerTurn = 16
+	fetchesPerTurn = 64
 	// backlogLag is the lag, in records, from which a partition waits for its turn.
 	backlogLag = 10_000
 )

@@ -3,6 +3,7 @@ package consumer
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -16,8 +17,8 @@ import (
 const (
 	// fetchBytes is shared among the brokers, each of which may have one reply
 	// buffered. It counts compressed bytes, so it is small.
-	fetchBytes      = 4 << 20
-	leastFetchBytes = 256 << 10
+	fetchBytes      = 1 << 20
+	leastFetchBytes = 128 << 10
 	fetchWait       = 500 * time.Millisecond
 	recordsPerChunk = 1024
 )
@@ -60,7 +61,8 @@ func (r *reader) run(ctx context.Context, partitions []ranking.Partition, batche
 	}()
 	r.gather(ctx, chunks, batches)
 	stop()
-	for range chunks { //nolint:revive // The client must be closed before another registers its metrics.
+	// The client must be closed before another registers its metrics.
+	for range chunks {
 	}
 	if !r.open.empty() {
 		select {
@@ -105,7 +107,7 @@ func (r *reader) poll(ctx context.Context, client *kgo.Client, chunks chan<- chu
 	for {
 		fetches := client.PollFetches(ctx)
 		if ctx.Err() != nil {
-			return nil
+			return nil //nolint:nilerr // Being told to stop is no failure.
 		}
 		for _, failure := range fetches.Errors() {
 			r.metrics.kafkaErrors.WithLabelValues(operationFetch).Inc()
@@ -113,24 +115,29 @@ func (r *reader) poll(ctx context.Context, client *kgo.Client, chunks chan<- chu
 		}
 		for _, fetch := range fetches {
 			for _, topic := range fetch.Topics {
-				for _, fetched := range topic.Partitions {
-					partition := ranking.Partition{Topic: topic.Topic, Number: fetched.Partition}
-					if id := formatTopicID(topic.TopicID); id != "" && id != r.from.Earliest(partition).TopicID {
-						return fmt.Errorf("%w: %s", errTopicReplaced, topic.Topic)
-					}
-					for records := fetched.Records; len(records) > 0; {
-						size := min(len(records), recordsPerChunk)
-						select {
-						case chunks <- chunk{partition: partition, records: records[:size]}:
-							records = records[size:]
-						case <-ctx.Done():
-							return nil
-						}
-					}
+				if err := r.deliver(ctx, topic, chunks); err != nil {
+					return err
 				}
 			}
 		}
 	}
+}
+
+func (r *reader) deliver(ctx context.Context, topic kgo.FetchTopic, chunks chan<- chunk) error {
+	for _, fetched := range topic.Partitions {
+		partition := ranking.Partition{Topic: topic.Topic, Number: fetched.Partition}
+		if (Log{TopicID: formatTopicID(topic.TopicID)}).replaces(r.from.Earliest(partition)) {
+			return fmt.Errorf("%w: %s", errTopicReplaced, topic.Topic)
+		}
+		for records := range slices.Chunk(fetched.Records, recordsPerChunk) {
+			select {
+			case chunks <- chunk{partition: partition, records: records}:
+			case <-ctx.Done():
+				return nil
+			}
+		}
+	}
+	return nil
 }
 
 // gather adds chunks to the open batch, and gives it up as soon as the writer is free.

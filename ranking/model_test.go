@@ -63,8 +63,8 @@ func everyKind(t *testing.T, random *rand.Rand, window string, start time.Time) 
 }
 
 func (h *history) event() model.Event {
-	length := time.Duration(h.options.Boards[0].Window.Length)
-	age := time.Duration(h.random.Int64N(int64(pick(h.random, time.Second, h.period, 3*h.period, (length+2)*h.period))))
+	length := h.options.Boards[0].Window.Length
+	age := time.Duration(h.random.Int64N(int64(pick(h.random, time.Second, h.period, 3*h.period, time.Duration(length+2)*h.period))))
 	at := h.now.Load().Add(pick(h.random, 0, 0, 0, time.Hour) - age).Truncate(pick(h.random, time.Microsecond, time.Second, time.Hour))
 	id, member := fmt.Sprint("e", len(h.sent)), fmt.Sprint("m", h.random.IntN(12))
 	amount := pick(h.random, 0, 1, 1, 2, 5, -1, -5, h.random.Int64N(1<<40), -h.random.Int64N(1<<40))
@@ -90,8 +90,8 @@ func (h *history) event() model.Event {
 func (h *history) step() {
 	switch h.random.IntN(10) {
 	case 0, 1:
-		length := time.Duration(h.options.Boards[0].Window.Length)
-		h.wait(time.Duration(h.random.Int64N(int64(pick(h.random, h.period, h.period, 3*h.period, min(length+3, 12)*h.period)))))
+		length := h.options.Boards[0].Window.Length
+		h.wait(time.Duration(h.random.Int64N(int64(pick(h.random, h.period, h.period, 3*h.period, time.Duration(min(length+3, 12))*h.period)))))
 	case 2, 3:
 		h.upkeepUntilKilled(h.random.Int32N(40))
 	case 4:

@@ -130,10 +130,7 @@ func TestTheLedgerFindsEveryIDAsItGrows(t *testing.T) {
 	t.Parallel()
 	server := testenv.Redis(t)
 	r := newRig(t, server, plainBoard("g", "day"))
-	gifts := make([]model.Event, 5000)
-	for i := range gifts {
-		gifts[i] = r.gift(fmt.Sprint(i), "m", 1, christmas)
-	}
+	gifts := r.crowd("e", 5000)
 	r.count(gifts...)
 	// Each step claims more IDs than there are, so that the next write splits buckets.
 	for i, buckets := range []int{270_000, 524_288, 600_000} {

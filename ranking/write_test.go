@@ -174,7 +174,7 @@ func TestTheFirstToAScoreLeadsAtTheStatedResolution(t *testing.T) {
 	r.check()
 	r.count(r.gift("refund", "a1", 1-MaxScore, christmas))
 	r.check()
-	if got := server.Client.ZRevRange(t.Context(), "g:20231225", 0, -1).Val(); !slices.Equal(got, want) {
+	if got := server.Client.ZRangeArgs(t.Context(), redis.ZRangeArgs{Key: "g:20231225", Start: 0, Stop: -1, Rev: true}).Val(); !slices.Equal(got, want) {
 		t.Fatalf("the order is %v, want %v", got, want)
 	}
 }
