@@ -93,8 +93,8 @@ func (d *deployment) setOnTopic(topic, key, value string) {
 func TestDeadLetterTopicRefusesWrites(t *testing.T) {
 	t.Parallel()
 	d := deploy(t)
-	// A compacted topic takes no record without a key.
-	d.kafka.CreateTopic(d.deadLetterTopic(), 1, "cleanup.policy=compact")
+	// Not even a letter of headers alone fits.
+	d.kafka.CreateTopic(d.deadLetterTopic(), 1, "max.message.bytes=100")
 	d.start(1).burst()
 	d.settle()
 
@@ -106,7 +106,7 @@ func TestDeadLetterTopicRefusesWrites(t *testing.T) {
 	equal(t, "position", d.offsets("--topic", bad.Topic, "--partition", "0")[0].Position, bad.Offset)
 	says(t, d.command(1, "", "status").Stdout, "Current: no.", "behind")
 
-	d.setOnTopic(d.deadLetterTopic(), "cleanup.policy", "delete")
+	d.setOnTopic(d.deadLetterTopic(), "max.message.bytes", "100000")
 	d.letterFor(bad, 1)
 	d.settle()
 
