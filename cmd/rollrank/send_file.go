@@ -24,7 +24,7 @@ func addFileFlags(cmd *cobra.Command) *fileFlags {
 	flags.StringVar(&file.separator, "separator", "", "CSV: the `CHARACTER` between cells, or tab (default: detected)")
 	flags.IntVar(&file.given.HeaderLine, "header-line", 0, "CSV: the `LINE` with the column names (default: detected)")
 	flags.StringSliceVar(&file.given.DecimalComma, "decimal-comma", nil, "CSV: `COLUMNS` with numbers like 1.234,50")
-	flags.StringSliceVar(&file.given.DecimalPoint, "decimal-point", nil, "CSV with semicolons: `COLUMNS` in which 1.234 is a fraction")
+	flags.StringSliceVar(&file.given.DecimalPoint, "decimal-point", nil, "CSV: `COLUMNS` with numbers like 1,234.50, in which 1.234 is a fraction")
 	flags.StringSliceVar(&file.given.DayFirst, "day-first", nil, "CSV: `COLUMNS` with dates like 31/12/2030")
 	flags.StringSliceVar(&file.given.MonthFirst, "month-first", nil, "CSV: `COLUMNS` with dates like 12/31/2030")
 	return file

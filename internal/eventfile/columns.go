@@ -40,15 +40,14 @@ func (t *table) nameColumns(header []string, options Options) error {
 		t.columns = append(t.columns, column{name: name, key: appendKey(nil, name)})
 	}
 	err := errors.Join(
-		t.rewriteColumns(names, options.DecimalPoint, func(cell string) (string, error) { return cell, nil }),
+		t.rewriteColumns(names, options.DecimalPoint, withoutThousandsCommas),
 		t.rewriteColumns(names, options.DecimalComma, withDecimalPoint),
 		t.rewriteColumns(names, options.DayFirst, func(cell string) (string, error) { return isoDate(cell, true) }),
 		t.rewriteColumns(names, options.MonthFirst, func(cell string) (string, error) { return isoDate(cell, false) }),
 	)
-	// Spreadsheets write semicolons where the comma is the decimal mark.
 	for i, column := range t.columns {
-		if t.layout.separator == ';' && column.rewrite == nil && slices.Contains(options.Fields, column.name) {
-			t.columns[i].rewrite = refuseThousands
+		if column.rewrite == nil && slices.Contains(options.Fields, column.name) {
+			t.columns[i].rewrite = t.refuseMisleading
 		}
 	}
 	return err
@@ -93,13 +92,32 @@ func letters(name string) string {
 
 var (
 	commaNumber         = regexp.MustCompile(`^[-+]?(\d+|[1-9]\d{0,2}([.\x{a0}\x{202f} ]\d{3})+)(,\d+)?$`)
+	groupedNumber       = regexp.MustCompile(`^[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?$`)
+	shortenedNumber     = regexp.MustCompile(`^-?[1-9]([.,]\d{1,5})?E\+(1[1-9]|[2-9]\d)$`)
 	thousandsOrFraction = regexp.MustCompile(`^\s*[-+]?[1-9]\d{0,2}\.\d{3}\s*$`)
 	toPoint             = strings.NewReplacer(".", "", " ", "", "\u00a0", "", "\u202f", "", ",", ".")
 )
 
-func refuseThousands(cell string) (string, error) {
-	if strings.Contains(cell, ".") && thousandsOrFraction.MatchString(cell) {
+// IsShortenedNumber reports whether a cell is what a spreadsheet saves for a number of
+// 12 digits or more, such as 1.23457E+18. Many IDs give the same such text.
+func IsShortenedNumber(cell string) bool {
+	return strings.Contains(cell, "E+") && shortenedNumber.MatchString(cell)
+}
+
+func (t *table) refuseMisleading(cell string) (string, error) {
+	if IsShortenedNumber(cell) {
+		return "", errors.New("a long number that a spreadsheet has cut short: export it again with the column as text, or, if it is exact, name the column in --decimal-point")
+	}
+	// Spreadsheets write semicolons where the comma is the decimal mark.
+	if t.layout.separator == ';' && strings.Contains(cell, ".") && thousandsOrFraction.MatchString(cell) {
 		return "", errors.New("where the point may mark thousands or a fraction: name the column in --decimal-comma or --decimal-point")
+	}
+	return cell, nil
+}
+
+func withoutThousandsCommas(cell string) (string, error) {
+	if groupedNumber.MatchString(cell) {
+		return strings.ReplaceAll(cell, ",", ""), nil
 	}
 	return cell, nil
 }

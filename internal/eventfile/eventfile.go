@@ -63,8 +63,8 @@ type Options struct {
 	// These name columns whose cells are rewritten: 1.234,5 as 1234.5, and
 	// 01/02/2024 as 2024-02-01 or 2024-01-02. Other cells keep their text.
 	DecimalComma, DayFirst, MonthFirst []string
-	// DecimalPoint names columns in which 1.234 is a fraction. Among Fields of a
-	// file with semicolons it is otherwise refused, as it may be a thousand.
+	// DecimalPoint names columns in which 1.234 is a fraction and 1,234 a thousand.
+	// Among the other Fields, 1.2E+18 is refused, as is 1.234 in a file with semicolons.
 	DecimalPoint []string
 }
 
