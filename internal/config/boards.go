@@ -1,12 +1,16 @@
 package config
 
 import (
+	"encoding/csv"
+	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
 	"go.yaml.in/yaml/v3"
 
+	"rollrank/internal/eventfile"
 	"rollrank/internal/mapping"
 	"rollrank/ranking"
 )
@@ -98,10 +102,9 @@ func readBanned(v value) []string {
 		if err != nil {
 			v.fail("cannot read the file %q: %v; to ban one member, write a list, as in [1001]", v.text(""), err)
 		}
-		for line := range strings.Lines(lineEnds.Replace(text)) {
-			if member := strings.TrimSpace(line); member != "" {
-				members = append(members, member)
-			}
+		isTable := slices.Contains([]string{".csv", ".tsv"}, strings.ToLower(filepath.Ext(v.path())))
+		if members, err = parseMembers(text, isTable); err != nil {
+			v.fail("in the file %q, %v", v.text(""), err)
 		}
 	case len(v.node.Content) > 0:
 		members = v.texts()
@@ -111,4 +114,26 @@ func readBanned(v value) []string {
 		v.fail("has %d members: the limit is %d", len(members), maxBanned)
 	}
 	return members
+}
+
+// parseMembers refuses the lines that would look like a ban and match nobody.
+func parseMembers(text string, isTable bool) ([]string, error) {
+	var members []string
+	for i, line := range strings.Split(lineEnds.Replace(text), "\n") {
+		member := strings.TrimSpace(line)
+		if isTable && member != "" {
+			cells, err := csv.NewReader(strings.NewReader(member)).Read()
+			if err != nil || len(cells) > 1 || member[0] != '"' && strings.ContainsAny(member, ";\t") {
+				return nil, fmt.Errorf("line %d is not a single cell: keep only the column of members", i+1)
+			}
+			member = strings.TrimSpace(cells[0])
+		}
+		if eventfile.IsShortenedNumber(member) {
+			return nil, fmt.Errorf("line %d has %s, a long number that a spreadsheet has cut short: save the column as text", i+1, member)
+		}
+		if member != "" {
+			members = append(members, member)
+		}
+	}
+	return members, nil
 }

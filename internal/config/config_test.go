@@ -135,6 +135,19 @@ func TestBannedFile(t *testing.T) {
 	cfg := mustLoad(t, withBoard("banned: banned.txt"), "banned.txt", "\ufeff007\r\n\r\n 主播 \r\n#1")
 	equal(t, cfg.Store.Boards[0].Banned, []string{"#1", "007", "主播"})
 
+	cfg = mustLoad(t, withBoard("banned: b.CSV"), "b.CSV", "\"007\"\r\n\"\"\r\n\"a, b; c\"\r\n42\r\n")
+	equal(t, cfg.Store.Boards[0].Banned, []string{"007", "42", "a, b; c"})
+	for text, want := range map[string]string{
+		"1\n42,spam\n":      "line 2 is not a single cell",
+		"42;spam\n":         "line 1 is not a single cell",
+		"\"42\";\"spam\"\n": "line 1 is not a single cell",
+		"1\r\n6.8E+18\r\n":  "line 2 has 6.8E+18, a long number",
+	} {
+		if _, err := load(t, withBoard("banned: b.csv"), "b.csv", text); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q gave %v", text, err)
+		}
+	}
+
 	var members strings.Builder
 	for i := range 100_000 {
 		fmt.Fprintln(&members, i)
@@ -308,4 +321,10 @@ func FuzzParse(f *testing.F) {
 			t.Fatalf("got %v, %v", cfg, err)
 		}
 	})
+}
+
+func TestSwitchesTakeOnAndOff(t *testing.T) {
+	for word, want := range map[string]bool{"on": true, "true": true, "off": false, "false": false} {
+		equal(t, mustLoad(t, withKafka("  tls: "+word)).Kafka.TLS != nil, want)
+	}
 }

@@ -111,7 +111,9 @@ func choose[Keyword ~string](v value, choices ...Keyword) Keyword {
 	return choices[0]
 }
 
-func (v value) boolean() bool { return choose(v, "false", "true") == "true" }
+func (v value) boolean() bool {
+	return slices.Contains([]string{"true", "on"}, choose(v, "false", "true", "off", "on"))
+}
 
 // integer reads a whole number. The lowest is the default.
 func (v value) integer(lowest, highest int) int {
