@@ -83,17 +83,29 @@ func formatHeading(heading ranking.Heading) string {
 	if heading.Scope != "" {
 		parts = append(parts, "scope "+printable(heading.Scope))
 	}
-	if period := heading.Period; period.Label == string(ranking.UnitAll) {
-		parts = append(parts, "all time")
-	} else {
-		parts = append(parts, period.Start.Format("2006-01-02 15:04")+" to "+period.End.Format(minuteLayout))
-	}
+	parts = append(parts, formatSpan(heading.Period))
 	if heading.Total == 1 {
 		parts = append(parts, "1 member")
 	} else {
 		parts = append(parts, fmt.Sprintf("%d members", heading.Total))
 	}
 	return strings.Join(parts, ", ") + "\n" + incompleteNotice(heading) + "\n"
+}
+
+// formatSpan leaves out the ends of an all board that no campaign has set.
+func formatSpan(span ranking.Span) string {
+	isAll := span.Label == string(ranking.UnitAll)
+	first, last := (&ranking.Board{Window: ranking.Window{Unit: ranking.UnitAll}}).Bounds(0)
+	switch openStart, openEnd := isAll && span.Start.Equal(first), isAll && span.End.Equal(last); {
+	case openStart && openEnd:
+		return "all time"
+	case openStart:
+		return "until " + span.End.Format(minuteLayout)
+	case openEnd:
+		return "from " + span.Start.Format(minuteLayout)
+	default:
+		return span.Start.Format("2006-01-02 15:04") + " to " + span.End.Format(minuteLayout)
+	}
 }
 
 func incompleteNotice(heading ranking.Heading) string {

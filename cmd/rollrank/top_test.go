@@ -87,6 +87,22 @@ func TestTopRankAndExportPrintABoard(t *testing.T) {
 	}
 }
 
+func TestACampaignIsHeadedByItsDates(t *testing.T) {
+	from, until := time.Date(2030, 12, 1, 0, 0, 0, 0, time.UTC), time.Date(2031, 1, 1, 0, 0, 0, 0, time.UTC)
+	for want, board := range map[string]ranking.Board{
+		"all time":                                 {},
+		"from 2030-12-01 00:00 UTC":                {From: from},
+		"until 2031-01-01 00:00 UTC":               {Until: until},
+		"2030-12-01 00:00 to 2031-01-01 00:00 UTC": {From: from, Until: until},
+	} {
+		board.Window.Unit = ranking.UnitAll
+		start, end := board.Bounds(0)
+		if got := formatSpan(ranking.Span{Label: board.Label(0), Start: start, End: end}); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
 func TestReadingCommandsSayWhatIsWrong(t *testing.T) {
 	reader := newBoardReader(t, time.Date(2023, 12, 21, 0, 0, 0, 0, time.UTC), redis.Z{Member: "a"})
 	changed := testenv.WriteFile(t, "changed.yaml", fmt.Sprintf(readingYAML, reader.url, 0))

@@ -60,7 +60,8 @@ function duration(milliseconds) {
 function describe(board) {
   const [, length, unit] = board.window.match(/^(\d+)([dh])$/) ?? [];
   const span = length ? `Rolling ${length} ${unit === 'd' ? 'days' : 'hours'}`
-    : board.window === 'all' ? 'All time' : `Calendar ${board.window}`;
+    : board.window !== 'all' ? `Calendar ${board.window}`
+    : board.from || board.until ? 'Campaign' : 'All time';
   const score = {sum: 'total', max: 'maximum', min: 'minimum', latest: 'latest value'}[board.op];
   const parts = [span, `${board.order === 'desc' ? 'highest' : 'lowest'} ${score} wins`];
   if (board.ties === 'first') parts.push('first to reach a score ranks higher');
