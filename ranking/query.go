@@ -175,12 +175,16 @@ func (r *reading) span() Span {
 	return span
 }
 
-// ListBoards describes every configured board, without asking Redis.
-func (s *Store) ListBoards() []BoardSummary {
+// ListBoards describes every configured board and its period at a time, without asking Redis.
+func (s *Store) ListBoards(at string) ([]BoardSummary, error) {
 	summaries := make([]BoardSummary, len(s.options.Boards))
 	for i := range summaries {
 		board := &s.options.Boards[i]
-		r := reading{store: s, board: board, boardIndex: i, period: board.PeriodAt(s.Now())}
+		period, err := board.periodNamed(at, s.Now())
+		if err != nil {
+			return nil, err
+		}
+		r := reading{store: s, board: board, boardIndex: i, period: period}
 		state, _ := s.BoardState(i)
 		summaries[i] = BoardSummary{
 			Name: board.Name, Window: board.Window.String(), Timezone: board.Zone.String(),
@@ -189,7 +193,7 @@ func (s *Store) ListBoards() []BoardSummary {
 			Period: r.span(), CompleteFrom: state.CompleteFrom.In(board.Zone),
 		}
 	}
-	return summaries
+	return summaries, nil
 }
 
 // ListScopes names up to limit scopes that start with prefix and have members in a period.

@@ -33,9 +33,9 @@ func newDropCommand() *cobra.Command {
 			return err
 		}
 		if !exists {
-			return fmt.Errorf("namespace %q at %s has no board %q", cfg.Store.Redis.Namespace, cfg.Store.Redis, name)
+			return usagef("namespace %q at %s has no board %q", cfg.Store.Redis.Namespace, cfg.Store.Redis, name)
 		}
-		cmd.PrintErrf("This removes board %s and its %d sorted sets from %s, and cannot be undone.\n", name, sets, cfg.Store.Redis)
+		cmd.PrintErrf("This removes board %s and its %d windows and buckets from %s, and cannot be undone.\n", name, sets, cfg.Store.Redis)
 		if err := confirm(cmd, *agreed); err != nil {
 			return err
 		}

@@ -138,8 +138,8 @@ func TestDrop(t *testing.T) {
 	keysOfRooms := func() []string { return d.client.Keys(ctx, "*rooms*").Val() }
 	sets := len(keysOfRooms()) - len([]string{"rollrank:index:rooms"})
 
-	says(t, d.command(1, "", "drop", "halls", "--yes").Stderr, `no board "halls"`)
-	says(t, d.command(1, "no\n", "drop", "rooms").Stderr, fmt.Sprintf("board rooms and its %d sorted sets", sets), "Go ahead?", "nothing was changed")
+	says(t, d.command(2, "", "drop", "halls", "--yes").Stderr, `no board "halls"`)
+	says(t, d.command(1, "no\n", "drop", "rooms").Stderr, fmt.Sprintf("board rooms and its %d windows and buckets", sets), "Go ahead?", "nothing was changed")
 	must(t, d.compare())
 
 	held := d.proxy.setTrap(beforeRedis, midBatch).spring(d.burst)

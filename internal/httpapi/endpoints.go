@@ -48,8 +48,9 @@ type boardList struct {
 	Boards []ranking.BoardSummary `json:"boards"`
 }
 
-func (a *api) boards(context.Context, request) (boardList, error) {
-	return boardList{Boards: a.store.ListBoards()}, nil
+func (a *api) boards(_ context.Context, r request) (boardList, error) {
+	boards, err := a.store.ListBoards(r.query().At)
+	return boardList{Boards: boards}, err
 }
 
 func (a *api) top(ctx context.Context, r request) (ranking.Page, error) {

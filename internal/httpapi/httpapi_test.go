@@ -60,6 +60,8 @@ func TestRepliesAreRightAndMatchTheOpenAPIFile(t *testing.T) {
 		"/v1/boards": {
 			{"", 200, `{"name":"streamers","window":"7d","timezone":"Asia/Shanghai","strategy":"fanout","op":"sum","order":"desc","ties":"member","decimals":2,"scoped":false,`},
 			{"", 200, `"until":"2024-01-01T00:00:00+08:00"`},
+			{"?at=2023-12-23", 200, `"label":"20231223"`},
+			{"?at=soon", 400, `at must be a date`},
 		},
 		"/v1/boards/{board}/top": {
 			{"/streamers/top?limit=1", 200, `{"board":"streamers","period":{"label":"20231225","start":"2023-12-19T00:00:00+08:00","end":"2023-12-26T00:00:00+08:00","previous":"20231224"},` +

@@ -12,7 +12,9 @@ paths:
   /v1/boards:
     get:
       operationId: listBoards
-      summary: The boards and their present periods
+      summary: The boards and their periods
+      parameters:
+        - $ref: "#/components/parameters/at"
       responses:
         "200":
           description: The boards, in the order of the configuration.
