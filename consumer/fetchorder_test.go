@@ -2,7 +2,7 @@ package consumer
 
 import "testing"
 
-func TestEveryBackloggedPartitionGetsItsTurnBehindTheCurrentOnes(t *testing.T) {
+func TestEveryBackloggedPartitionGetsItsTurnBesideTheCurrentOnes(t *testing.T) {
 	t.Parallel()
 	lags := map[string]map[int32]int64{
 		"a": {0: backlogLag, 1: 5, 2: 10 * backlogLag}, "b": {0: backlogLag, 1: backlogLag}, "live": {0: 1},
@@ -18,11 +18,8 @@ func TestEveryBackloggedPartitionGetsItsTurnBehindTheCurrentOnes(t *testing.T) {
 		if topics[0] != "live" || partitions["a"][0] != 1 {
 			t.Fatalf("a backlog goes before a current partition in %v, %v", topics, partitions)
 		}
-		first := partition{topics[1], partitions[topics[1]][0]}
-		if first.topic == "a" {
-			first.number = partitions["a"][1]
-		}
-		turns[first]++
+		topics, partitions = order.prefer(lags, nil, nil)
+		turns[partition{topics[0], partitions[topics[0]][0]}]++
 	}
 	for _, behind := range []partition{{"a", 0}, {"a", 2}, {"b", 0}, {"b", 1}} {
 		if turns[behind] < fetchesPerTurn {

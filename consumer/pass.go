@@ -114,6 +114,7 @@ func (p *pass) write(ctx context.Context) error {
 }
 
 func (p *pass) writeBatch(ctx context.Context, batch *batch) error {
+	began := time.Now()
 	p.progress.writingSince(batch.oldest())
 	if err := p.letters.publish(ctx, batch.letters); err != nil {
 		return err
@@ -128,6 +129,7 @@ func (p *pass) writeBatch(ctx context.Context, batch *batch) error {
 	maps.Copy(p.confirmed, batch.events.Moved())
 	p.progress.confirm(p.confirmed)
 	p.metrics.observe(batch, outcomes)
+	p.logger.Debug("wrote a batch", "events", len(outcomes), "took", time.Since(began))
 	select {
 	case <-p.uncommitted:
 	default:

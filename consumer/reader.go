@@ -2,6 +2,7 @@ package consumer
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -111,7 +112,13 @@ func (r *reader) poll(ctx context.Context, client *kgo.Client, chunks chan<- chu
 		}
 		for _, failure := range fetches.Errors() {
 			r.metrics.kafkaErrors.WithLabelValues(operationFetch).Inc()
-			return fmt.Errorf("fetch %s: %w", ranking.Partition{Topic: failure.Topic, Number: failure.Partition}, failure.Err)
+			partition := ranking.Partition{Topic: failure.Topic, Number: failure.Partition}
+			// Another pass would only meet such a batch again, at the other partitions' cost.
+			if _, tooLarge := errors.AsType[*kgo.ErrDecompressTooLarge](failure.Err); !tooLarge {
+				return fmt.Errorf("fetch %s: %w", partition, failure.Err)
+			}
+			r.logger.Error("a batch expands past 1 GiB, so the partition waits: move past it with `rollrank offsets`",
+				"partition", partition.String(), "error", failure.Err)
 		}
 		for _, fetch := range fetches {
 			for _, topic := range fetch.Topics {
@@ -164,7 +171,7 @@ func (r *reader) gather(ctx context.Context, chunks <-chan chunk, batches chan<-
 }
 
 func (r *reader) openNext() {
-	r.open = newBatch(r.open.events.Next())
+	r.open = newBatch(r.open.events.Next(batchBytes + batchBytes/8))
 	r.progress.readingSince(time.Time{})
 }
 

@@ -123,7 +123,16 @@ func (s *Store) newBatch(read Positions) *Batch {
 }
 
 // Next starts the batch that follows this one, which may be being written but takes no more events.
-func (b *Batch) Next() *Batch { return b.store.newBatch(b.read) }
+// It has room for the growth that a backlog brings, which spares copying, within about bytes.
+func (b *Batch) Next(bytes int) *Batch {
+	const mostGrowth = 6
+	next, growth := b.store.newBatch(b.read), min(mostGrowth, float64(bytes)/float64(b.bytes+1))
+	for i := range next.parts {
+		next.parts[i].events = make([]event, 0, int(growth*float64(len(b.parts[i].events))))
+		next.parts[i].entries = make([]entry, 0, int(growth*float64(len(b.parts[i].entries))))
+	}
+	return next
+}
 
 // Len is the number of events added.
 func (b *Batch) Len() int { return b.events }

@@ -62,8 +62,9 @@ func newCutter(part *part, boards []Board) *cutter {
 // cut is how many of events go in the next call: at least one, if there is one.
 func (c *cutter) cut(current *view, events []int32) int {
 	c.calls++
-	cost := 0
+	cost, firstWrites := 0, 0
 	for i, event := range events {
+		writes := 0
 		cost += eventCost
 		if c.part.events[event].streak != noStreak {
 			cost += frameCost
@@ -78,7 +79,17 @@ func (c *cutter) cut(current *view, events []int32) int {
 			own := state.setsOf(board, entry.period, entry.period)
 			scores := c.slots[entry.slot].extend(c.calls, board, state, entry.period, own)
 			sets := c.areas[area].extend(c.calls, board, state, entry.period, own)
-			cost += board.keysPerSet() * int(scores*scoreCost+sets*setCost)
+			writes += board.keysPerSet() * int(scores*scoreCost+sets*setCost)
+		}
+		// One old event on a long window can be over budget by itself. The
+		// events that share its writes are nearly free, and so go with it.
+		switch {
+		case i == 0 && writes > callBudget/2:
+			firstWrites = writes
+		case firstWrites > 0 && writes > 0 && firstWrites+cost+writes > callBudget:
+			return i
+		default:
+			cost += writes
 		}
 		if cost >= callBudget {
 			return i + 1

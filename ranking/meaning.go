@@ -67,8 +67,8 @@ func (s *Store) checkWritable(v *view) error {
 	if err := s.checkBoards(v.state); err != nil {
 		return err
 	}
-	if name, topic := s.lackedSource(v.state); name != "" {
-		return fmt.Errorf("%w: Redis lists source %q on topic %q and this configuration lacks it, so its events would be passed over", ErrRefused, name, topic)
+	if err := s.checkSources(v.state); err != nil {
+		return err
 	}
 	// A board or source that is simply missing went with a rollback. Join lists it again.
 	for i, listed := range v.boards {
@@ -101,18 +101,22 @@ func (s *Store) checkBoards(state *state) error {
 	return nil
 }
 
-// lackedSource finds a listed source that is not configured, on a topic that is.
-func (s *Store) lackedSource(state *state) (name, topic string) {
+// checkSources refuses to read a topic for only some of the sources listed on it.
+func (s *Store) checkSources(state *state) error {
 	for _, name := range slices.Sorted(maps.Keys(state.Sources)) {
-		for _, source := range s.options.Sources {
-			for _, topic := range source.Topics {
-				if !s.hasSource(name) && slices.Contains(state.Sources[name].Topics, topic) {
-					return name, topic
-				}
+		for _, topic := range state.Sources[name].Topics {
+			readAtAll := slices.ContainsFunc(s.options.Sources, func(source Source) bool { return slices.Contains(source.Topics, topic) })
+			if readAtAll && !s.reads(name, topic) {
+				return fmt.Errorf("%w: Redis lists source %q on topic %q and this configuration reads the topic without it, so its events would be passed over: "+
+					"add it, or take it off the list with `rollrank drop --source %s`", ErrRefused, name, topic, name)
 			}
 		}
 	}
-	return "", ""
+	return nil
+}
+
+func (s *Store) reads(name, topic string) bool {
+	return slices.ContainsFunc(s.options.Sources, func(source Source) bool { return source.Name == name && slices.Contains(source.Topics, topic) })
 }
 
 func (s *Store) hasSource(name string) bool {
@@ -128,10 +132,7 @@ func (s *Store) checkSourceNames(state *state) error {
 				continue
 			}
 			for name, listed := range state.Sources {
-				stays := slices.ContainsFunc(s.options.Sources, func(other Source) bool {
-					return other.Name == name && slices.Contains(other.Topics, topic)
-				})
-				if slices.Contains(listed.Topics, topic) && !stays {
+				if slices.Contains(listed.Topics, topic) && !s.reads(name, topic) {
 					return fmt.Errorf("%w: topic %q would pass from source %q to source %q, which knows none of its event IDs: keep the name %q",
 						ErrRefused, topic, name, source.Name, name)
 				}

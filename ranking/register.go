@@ -123,6 +123,9 @@ func (sh *shard) listSources(next *state) error {
 		if err := store.checkSourceNames(next); err != nil {
 			return err
 		}
+		if err := store.checkSources(next); err != nil {
+			return err
+		}
 		for name, listed := range next.Sources {
 			if !store.hasSource(name) {
 				listed.Topics = nil

@@ -83,6 +83,15 @@ func TestAnInstanceThatLacksASourceOfItsTopicWritesNothing(t *testing.T) {
 	r.options.Sources = append(r.options.Sources, Source{Name: "c", Topics: []string{"a"}})
 	testenv.Must(t, r.restart())
 	wantRefused(t, older.Verify(t.Context(), nil), `source "c"`)
+
+	// Nor may it take the source off the list by starting again, or read one of its topics without it.
+	for _, sources := range [][]Source{r.options.Sources[:2], {r.options.Sources[0], r.options.Sources[1], {Name: "c", Topics: []string{"c"}}}} {
+		r.options.Sources = sources
+		wantRefused(t, r.restart(), "drop --source c")
+	}
+	testenv.Must(t, older.DropSource(t.Context(), "c"))
+	testenv.Must(t, older.Verify(t.Context(), nil))
+	testenv.Must(t, r.restart())
 }
 
 func TestAnotherConsumersKeysAreRefusedOrAdopted(t *testing.T) {

@@ -37,6 +37,15 @@ func (s *sourceState) oldestRemembered() int {
 	return s.Generation
 }
 
+func (s *sourceState) bringBackTo(now time.Time) {
+	s.OpenedAt = now
+	for i := range s.Closed {
+		if s.Closed[i].ClosedAt.After(now) {
+			s.Closed[i].ClosedAt = now
+		}
+	}
+}
+
 // rotate closes the present generation of a ledger when its time is up, and
 // forgets those that no copy of an event can need any more.
 func (sh *shard) rotate(ctx context.Context, current *view, name string, ends LogEnds) (err error) {
@@ -44,7 +53,11 @@ func (sh *shard) rotate(ctx context.Context, current *view, name string, ends Lo
 	if source == nil {
 		return nil
 	}
-	if now.Sub(source.OpenedAt) >= sh.store.options.DedupWindow/generationsPerWindow && source.Generation-source.Purged < mostGenerations {
+	// A time left by a clock that has since been put back would hold up the rotation until it came.
+	span, atLatest := sh.store.options.DedupWindow/generationsPerWindow, latest(now, sh.store.localNow())
+	if source.OpenedAt.After(atLatest.Add(span)) {
+		current, err = sh.swap(ctx, current, swap{edit: func(state *state) { state.Sources[name].bringBackTo(atLatest) }})
+	} else if now.Sub(source.OpenedAt) >= span && source.Generation-source.Purged < mostGenerations {
 		current, err = sh.swap(ctx, current, swap{edit: func(state *state) {
 			source := state.Sources[name]
 			source.Closed = append(source.Closed, generation{Number: source.Generation, ClosedAt: now})

@@ -60,6 +60,19 @@ func TestAnIDIsRememberedForTheWindowAndThenTooLate(t *testing.T) {
 	r.expect(Applied, otherSource)
 }
 
+func TestRotationGoesOnAfterAClockIsPutBack(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, testenv.Redis(t), plainBoard("g", "all"))
+	testenv.Must(t, r.writeAt(t.Context(), r.crowd("e", 1)))
+	r.wait(365 * oneDay)
+	r.upkeep()
+	r.wait(-365 * oneDay)
+	r.live(r.options.DedupWindow, 1)
+	r.wantIDs(1)
+	r.live(r.options.DedupWindow/2, 1)
+	r.wantIDs(0)
+}
+
 func TestABacklogKeepsIDsHoweverOld(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, testenv.Redis(t), plainBoard("g", "all"))

@@ -95,3 +95,17 @@ func (sh *shard) drop(ctx context.Context, current *view, name string) (err erro
 	}
 	return sh.removeSets(ctx, current, board, wholeIndex)
 }
+
+// DropSource lets instances read a source's topics without it. Its IDs and
+// scores stay, and an instance that starts with it lists it again.
+func (s *Store) DropSource(ctx context.Context, name string) error {
+	return s.eachShard(ctx, func(ctx context.Context, shard *shard) error {
+		return shard.untilSettled(ctx, func(current *view) error {
+			if current.state.Sources[name] == nil {
+				return fmt.Errorf("%w: Redis lists no source %q", ErrRefused, name)
+			}
+			_, err := shard.swap(ctx, current, swap{edit: func(state *state) { state.Sources[name].Topics = nil }})
+			return err
+		})
+	})
+}

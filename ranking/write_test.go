@@ -137,6 +137,27 @@ func TestACallThatCannotFinishWritesNothing(t *testing.T) {
 	}
 }
 
+func TestOldEventsOfOneMemberShareACallOnALongWindow(t *testing.T) {
+	t.Parallel()
+	board := plainBoard("g", "365d")
+	board.Keep = KeepForever
+	r := newRig(t, testenv.Redis(t), board)
+	var events []model.Event
+	for i := range 500 {
+		events = append(events, r.gift(fmt.Sprint(i), fmt.Sprint("m", i%2), 1, christmas.AddDate(-2, 0, 0)))
+	}
+	calls := 0
+	r.beforeScript = func(string) error {
+		calls++
+		return nil
+	}
+	r.count(events...)
+	if calls != 2 {
+		t.Fatalf("two members took %d calls", calls)
+	}
+	r.check()
+}
+
 func TestATotalStopsAtTheLargestExactScore(t *testing.T) {
 	t.Parallel()
 	server := testenv.Redis(t)

@@ -4,6 +4,8 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
+
+	"rollrank/ranking"
 )
 
 type droppedBoard struct {
@@ -21,6 +23,7 @@ func newDropCommand() *cobra.Command {
 		ValidArgsFunction: completeBoard,
 	}
 	asJSON, agreed := addJSONFlag(cmd), addYesFlag(cmd)
+	isSource := cmd.Flags().Bool("source", false, "the name is a source's: let instances read its topics without it")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		store, cfg, err := openStore(cmd)
 		if err != nil {
@@ -28,6 +31,9 @@ func newDropCommand() *cobra.Command {
 		}
 		defer func() { _ = store.Close() }()
 		name := args[0]
+		if *isSource {
+			return dropSource(cmd, store, name, *agreed, *asJSON)
+		}
 		sets, exists, err := store.CountSets(cmd.Context(), name)
 		if err != nil {
 			return err
@@ -49,4 +55,19 @@ func newDropCommand() *cobra.Command {
 		return err
 	}
 	return cmd
+}
+
+func dropSource(cmd *cobra.Command, store *ranking.Store, name string, agreed, asJSON bool) error {
+	cmd.PrintErrf("Instances without source %s may then read its topics, and pass its events over. Its scores stay.\n", name)
+	if err := confirm(cmd, agreed); err != nil {
+		return err
+	}
+	if err := store.DropSource(cmd.Context(), name); err != nil {
+		return err
+	}
+	if asJSON {
+		return printJSON(cmd, map[string]string{"source": name})
+	}
+	_, err := fmt.Fprintf(cmd.OutOrStdout(), "Dropped source %s. An instance that starts with it lists it again.\n", name)
+	return err
 }
