@@ -21,7 +21,11 @@ const (
 	fetchBytes      = 1 << 20
 	leastFetchBytes = 128 << 10
 	fetchWait       = 500 * time.Millisecond
+	// recordsPerChunk is how often the delay is sampled.
 	recordsPerChunk = 1024
+	// pollSpacing keeps steady traffic from costing Kafka and Redis a request for
+	// every few events. An event that comes after a pause does not wait for it.
+	pollSpacing = 2 * time.Millisecond
 )
 
 // chunk is some records of one partition, in order.
@@ -54,16 +58,16 @@ func (r *reader) run(ctx context.Context, partitions []ranking.Partition, batche
 		return err
 	}
 	ctx, stop := context.WithCancel(ctx)
-	chunks, failed := make(chan chunk), make(chan error, 1)
+	fetched, failed := make(chan []chunk), make(chan error, 1)
 	go func() {
-		defer close(chunks)
+		defer close(fetched)
 		defer client.Close()
-		failed <- r.poll(ctx, client, chunks)
+		failed <- r.poll(ctx, client, fetched)
 	}()
-	r.gather(ctx, chunks, batches)
+	r.gather(ctx, fetched, batches)
 	stop()
 	// The client must be closed before another registers its metrics.
-	for range chunks {
+	for range fetched {
 	}
 	if !r.open.empty() {
 		select {
@@ -104,9 +108,10 @@ func (r *reader) newClient(ctx context.Context, partitions []ranking.Partition) 
 
 // poll ends at the first error of any partition, before its records: after a
 // truncation they reuse offsets. The next pass works out what happened.
-func (r *reader) poll(ctx context.Context, client *kgo.Client, chunks chan<- chunk) error {
+func (r *reader) poll(ctx context.Context, client *kgo.Client, fetched chan<- []chunk) error {
 	for {
 		fetches := client.PollFetches(ctx)
+		nextPoll := time.Now().Add(pollSpacing)
 		if ctx.Err() != nil {
 			return nil //nolint:nilerr // Being told to stop is no failure.
 		}
@@ -120,37 +125,39 @@ func (r *reader) poll(ctx context.Context, client *kgo.Client, chunks chan<- chu
 			r.logger.Error("a batch expands past 1 GiB, so the partition waits: move past it with `rollrank offsets`",
 				"partition", partition.String(), "error", failure.Err)
 		}
-		for _, fetch := range fetches {
-			for _, topic := range fetch.Topics {
-				if err := r.deliver(ctx, topic, chunks); err != nil {
-					return err
+		chunks, err := r.chunksOf(fetches)
+		if err != nil {
+			return err
+		}
+		select {
+		case fetched <- chunks:
+		case <-ctx.Done():
+		}
+		time.Sleep(time.Until(nextPoll))
+	}
+}
+
+func (r *reader) chunksOf(fetches kgo.Fetches) (chunks []chunk, err error) {
+	for _, fetch := range fetches {
+		for _, topic := range fetch.Topics {
+			for _, fetched := range topic.Partitions {
+				partition := ranking.Partition{Topic: topic.Topic, Number: fetched.Partition}
+				if (Log{TopicID: formatTopicID(topic.TopicID)}).replaces(r.from.Earliest(partition)) {
+					return nil, fmt.Errorf("%w: %s", errTopicReplaced, topic.Topic)
+				}
+				for records := range slices.Chunk(fetched.Records, recordsPerChunk) {
+					chunks = append(chunks, chunk{partition: partition, records: records})
 				}
 			}
 		}
 	}
+	return chunks, nil
 }
 
-func (r *reader) deliver(ctx context.Context, topic kgo.FetchTopic, chunks chan<- chunk) error {
-	for _, fetched := range topic.Partitions {
-		partition := ranking.Partition{Topic: topic.Topic, Number: fetched.Partition}
-		if (Log{TopicID: formatTopicID(topic.TopicID)}).replaces(r.from.Earliest(partition)) {
-			return fmt.Errorf("%w: %s", errTopicReplaced, topic.Topic)
-		}
-		for records := range slices.Chunk(fetched.Records, recordsPerChunk) {
-			select {
-			case chunks <- chunk{partition: partition, records: records}:
-			case <-ctx.Done():
-				return nil
-			}
-		}
-	}
-	return nil
-}
-
-// gather adds chunks to the open batch, and gives it up as soon as the writer is free.
-func (r *reader) gather(ctx context.Context, chunks <-chan chunk, batches chan<- *batch) {
+// gather adds fetches to the open batch, and gives it up as soon as the writer is free.
+func (r *reader) gather(ctx context.Context, fetched <-chan []chunk, batches chan<- *batch) {
 	for {
-		incoming, outgoing := chunks, batches
+		incoming, outgoing := fetched, batches
 		if r.open.full() {
 			incoming = nil
 		}
@@ -158,9 +165,14 @@ func (r *reader) gather(ctx context.Context, chunks <-chan chunk, batches chan<-
 			outgoing = nil
 		}
 		select {
-		case chunk, more := <-incoming:
-			if !more || r.add(ctx, chunk, batches) != nil {
+		case chunks, more := <-incoming:
+			if !more {
 				return
+			}
+			for _, chunk := range chunks {
+				if r.add(ctx, chunk, batches) != nil {
+					return
+				}
 			}
 		case outgoing <- r.open:
 			r.openNext()
@@ -179,6 +191,14 @@ func (r *reader) openNext() {
 func (r *reader) add(ctx context.Context, chunk chunk, batches chan<- *batch) error {
 	now := r.store.Now()
 	for i, record := range chunk.records {
+		if r.open.full() {
+			select {
+			case batches <- r.open:
+				r.openNext()
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		}
 		if i == 0 || r.open.empty() {
 			r.open.produced = append(r.open.produced, record.Timestamp)
 			r.progress.readingSince(r.open.oldest())
@@ -190,17 +210,8 @@ func (r *reader) add(ctx context.Context, chunk chunk, batches chan<- *batch) er
 			}
 			r.open.add(chunk.partition, record, results)
 		}
-		last := i+1 == len(chunk.records)
-		if last || r.open.full() {
+		if i+1 == len(chunk.records) || r.open.full() {
 			r.open.events.Advance(chunk.partition, record.Offset+1, record.LeaderEpoch)
-		}
-		if !last && r.open.full() {
-			select {
-			case batches <- r.open:
-				r.openNext()
-			case <-ctx.Done():
-				return ctx.Err()
-			}
 		}
 	}
 	return nil
