@@ -3,45 +3,46 @@
 --
 -- KEYS[1]   the state
 -- KEYS[2]   the positions
--- KEYS[3..] ledgers, streak marks, indexes and sets; the plan names them by number
+-- KEYS[3..] ledgers, streak marks, indexes and sets; the arguments name them by number
 -- ARGV[1]   the guard, in JSON:
 --             stamp     of the state that the call was planned from
 --             chain     the field of the positions that holds the batch's latest call
 --             call      this call's name
+--             slot      0 or 1, in turn: where its name and reply are kept
 --             previous  the name of the call before it, empty on a batch's first
 --             moves     {field, from, to} for each partition of the batch
 --             advance   true on a batch's last call
 --             bans      the goal of the writer's ban job
--- ARGV[2]   the plan, in JSON. Events are numbered from 1:
+-- ARGV[2]   for each source, in JSON: {key, marks, generation, latestField, latest,
+--           first, last, firstLate, frames}. Events are numbered from 1, and those from
+--           firstLate on are only looked up. frames is event, count, event, count…
+-- ARGV[3]   the scores, in JSON:
 --             times     of the events, if a board is timed
---             ledgers   for each source {key, marks, generation, latestField, latest,
---                       first, last, firstLate, frames}. Events from firstLate on are
---                       only looked up. frames is event, count, event, count…
 --             boards    {number, index, op, timed, ascending, cells, rows, groups}.
 --                       A cell is one member in one period, and cells has the number
 --                       of rows of each. rows is event, amount, event, amount…, with
 --                       the event negated where the amount is per increase. A group
 --                       {sets, members, ranges} writes to each of its sets, for each
 --                       member, the fold of the cells from one of ranges to the next
--- ARGV[3]   the events' fingerprints, end to end
--- ARGV[4]   the frames' streak keys, end to end
+-- ARGV[4]   the events' fingerprints, end to end
+-- ARGV[5]   the frames' streak keys, end to end
 --
 -- Replies:
 --   'rewound'   the positions or the chain are not where the batch left them
 --   'replan'    the state has changed
---   'ok|<duplicate events>|<a board's number for each saturated score>'
+--   'ok|<duplicate events, or * for all>|<a board's number for each saturated score>'
 
 local stateKey, positionsKey = KEYS[1], KEYS[2]
 local guard = cjson.decode(ARGV[1])
-local fingerprints, streakKeys = ARGV[3], ARGV[4]
+local fingerprints, streakKeys = ARGV[4], ARGV[5]
 
-local fields = {guard.chain, guard.chain .. ':reply'}
+local fields = {guard.chain, guard.chain .. ':reply' .. guard.slot}
 for i, move in ipairs(guard.moves) do
   fields[i + 2] = move.field
 end
 local held = redis.call('HMGET', positionsKey, unpack(fields))
-if held[1] == guard.call then
-  return held[2]
+if held[2] and sub(held[2], 1, #guard.call) == guard.call then
+  return sub(held[2], #guard.call + 1)
 end
 if guard.previous ~= '' and held[1] ~= guard.previous then
   return 'rewound'
@@ -56,7 +57,7 @@ if state[1] ~= guard.stamp then
   return 'replan'
 end
 
-local plan = cjson.decode(ARGV[2])
+local ledgers = cjson.decode(ARGV[2])
 local fresh, increases, duplicates, saturated = {}, {}, {}, {}
 
 -- powerAbove is the number of buckets that the present round of splits ends with.
@@ -154,9 +155,9 @@ local function raiseMarks(ledger)
   queueWrite('HSET', KEYS[ledger.marks], changes)
 end
 
-local function foldCells(board)
+local function foldCells(board, times)
   local fold, rows, at = folds[board.op], board.rows, 1
-  local eventTimes = board.timed and plan.times
+  local eventTimes = board.timed and times
   local cellPoints, cellTimes = {}, {}
   for cell, size in ipairs(board.cells) do
     local points, time = false, false
@@ -180,9 +181,9 @@ local function foldCells(board)
   return cellPoints, cellTimes
 end
 
-local function foldBoard(board)
+local function foldBoard(board, eventTimes)
   local fold, written = folds[board.op], {}
-  local cellPoints, cellTimes = foldCells(board)
+  local cellPoints, cellTimes = foldCells(board, eventTimes)
   for _, group in ipairs(board.groups) do
     local members, points, times, ranges, n = {}, {}, {}, group.ranges, 0
     for i, member in ipairs(group.members) do
@@ -213,14 +214,19 @@ local function foldBoard(board)
   saturations = 0
 end
 
-for _, ledger in ipairs(plan.ledgers) do
+for _, ledger in ipairs(ledgers) do
   recordIDs(ledger)
   if #ledger.frames > 0 then
     raiseMarks(ledger)
   end
 end
-for _, board in ipairs(plan.boards) do
-  foldBoard(board)
+-- A replay is spared decoding the scores, and listing its events.
+local allDuplicates = #duplicates * FINGERPRINT_BYTES == #fingerprints
+if not allDuplicates then
+  local scores = cjson.decode(ARGV[3])
+  for _, board in ipairs(scores.boards) do
+    foldBoard(board, scores.times)
+  end
 end
 
 -- A writer with other bans may have put back a member who was removed.
@@ -228,8 +234,8 @@ if state[2] and state[2] ~= '' and sub(state[2], 1, #guard.bans) ~= guard.bans t
   queueWrite('HSET', stateKey, {'job:bans', ''})
 end
 
-local reply = 'ok|' .. table.concat(duplicates, ' ') .. '|' .. table.concat(saturated, ' ')
-local progress = {fields[1], guard.call, fields[2], reply}
+local reply = 'ok|' .. (allDuplicates and '*' or table.concat(duplicates, ' ')) .. '|' .. table.concat(saturated, ' ')
+local progress = {fields[1], guard.call, fields[2], guard.call .. reply}
 if guard.advance then
   for _, move in ipairs(guard.moves) do
     progress[#progress + 1] = move.field
@@ -238,7 +244,7 @@ if guard.advance then
 end
 queueWrite('HSET', positionsKey, progress)
 flushWrites()
-for _, ledger in ipairs(plan.ledgers) do
+for _, ledger in ipairs(ledgers) do
   splitBuckets(KEYS[ledger.key], ledger.ids, ledger.buckets)
 end
 return reply

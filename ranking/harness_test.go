@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -24,6 +25,7 @@ type rig struct {
 	now     atomic.Pointer[time.Time]
 	// beforeScript runs before each script call of the Store, and may fail it.
 	beforeScript func(script string) error
+	oneHook      sync.Mutex
 }
 
 var christmas = time.Date(2023, 12, 25, 12, 0, 0, 0, time.UTC)
@@ -219,11 +221,20 @@ func (scriptHook) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.Proc
 	return next
 }
 
+func (h scriptHook) before(script string) error {
+	h.rig.oneHook.Lock()
+	defer h.rig.oneHook.Unlock()
+	if h.rig.beforeScript == nil {
+		return nil
+	}
+	return h.rig.beforeScript(script)
+}
+
 func (h scriptHook) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
 	return func(ctx context.Context, cmd redis.Cmder) error {
 		for _, script := range []script{applyEvents, buildWindow, forgetIDs, forgetStreaks, removeMembers, removeSets, swapState} {
-			if h.rig.beforeScript != nil && cmd.Name() == "evalsha" && cmd.Args()[1] == script.Hash() {
-				if err := h.rig.beforeScript(script.name); err != nil {
+			if cmd.Name() == "evalsha" && cmd.Args()[1] == script.Hash() {
+				if err := h.before(script.name); err != nil {
 					return err
 				}
 			}

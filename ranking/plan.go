@@ -8,9 +8,8 @@ import (
 
 // plan is one call's events in the form that lua/apply_events.lua describes.
 type plan struct {
-	Times   []int64      `json:"times,omitempty"`
-	Ledgers []ledgerPlan `json:"ledgers"`
-	Boards  []boardPlan  `json:"boards"`
+	ledgers []ledgerPlan
+	scores  scoresPlan
 
 	keys                     []string
 	fingerprints, streakKeys []byte
@@ -18,6 +17,11 @@ type plan struct {
 	events []int32
 	// outcomes follows events, and holds unless Redis finds a duplicate.
 	outcomes Outcomes
+}
+
+type scoresPlan struct {
+	Times  []int64     `json:"times,omitempty"`
+	Boards []boardPlan `json:"boards"`
 }
 
 type ledgerPlan struct {
@@ -110,7 +114,7 @@ func newPlanner(shard *shard, part *part) *planner {
 
 func (p *planner) plan(current *view, events []int32) (*plan, error) {
 	planned := &plan{
-		Ledgers: []ledgerPlan{}, Boards: []boardPlan{},
+		ledgers: []ledgerPlan{}, scores: scoresPlan{Boards: []boardPlan{}},
 		keys:         []string{p.shard.keys.state(), p.shard.keys.positions()},
 		fingerprints: make([]byte, 0, len(events)*len(Fingerprint{})),
 		events:       slices.Clone(events), outcomes: make(Outcomes, len(events)),
@@ -145,9 +149,9 @@ func (p *planner) plan(current *view, events []int32) (*plan, error) {
 			p.addBoard(planned, board, current.boards[board], rows)
 		}
 	}
-	if slices.ContainsFunc(planned.Boards, func(board boardPlan) bool { return board.Timed }) {
+	if slices.ContainsFunc(planned.scores.Boards, func(board boardPlan) bool { return board.Timed }) {
 		for _, index := range planned.events {
-			planned.Times = append(planned.Times, p.part.events[index].micros)
+			planned.scores.Times = append(planned.scores.Times, p.part.events[index].micros)
 		}
 	}
 	return planned, nil
@@ -156,14 +160,14 @@ func (p *planner) plan(current *view, events []int32) (*plan, error) {
 func (p *planner) openLedger(planned *plan, current *view, source, firstEvent int) {
 	name, generation := p.shard.store.options.Sources[source].Name, current.sources[source].Generation
 	planned.keys = append(planned.keys, p.shard.keys.ledger(name), p.shard.keys.streaks(name))
-	planned.Ledgers = append(planned.Ledgers, ledgerPlan{
+	planned.ledgers = append(planned.ledgers, ledgerPlan{
 		Key: len(planned.keys) - 1, Marks: len(planned.keys), Generation: generation,
 		LatestField: latestField(name, generation), First: firstEvent, FirstLate: firstEvent, Frames: []int64{},
 	})
 }
 
 func (p *planner) addToLedger(planned *plan, event *event, number int, late bool) {
-	ledger := &planned.Ledgers[len(planned.Ledgers)-1]
+	ledger := &planned.ledgers[len(planned.ledgers)-1]
 	ledger.Last = number
 	planned.fingerprints = append(planned.fingerprints, event.id[:]...)
 	if late {
@@ -225,7 +229,7 @@ func (p *planner) addBoard(planned *plan, number int, state *boardState, rows []
 			areaStart = len(p.cells)
 		}
 	}
-	planned.Boards = append(planned.Boards, added)
+	planned.scores.Boards = append(planned.scores.Boards, added)
 }
 
 // appendGroups plans the sets of the area whose cells run from firstCell to the

@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/redis/go-redis/v9"
+
 	"rollrank/internal/backoff"
 )
 
@@ -49,6 +51,7 @@ type guard struct {
 	Stamp    string        `json:"stamp"`
 	Chain    string        `json:"chain"`
 	Call     string        `json:"call"`
+	Slot     int           `json:"slot"`
 	Previous string        `json:"previous"`
 	Moves    []fieldChange `json:"moves"`
 	Advance  bool          `json:"advance"`
@@ -62,6 +65,8 @@ type writer struct {
 	cutter  *cutter
 	planner *planner
 	guard   guard
+	// confirmed is the latest call that Redis has taken.
+	confirmed link
 	// outcomes follows part.events.
 	outcomes Outcomes
 	// mayAdvance is false where the last call of events cannot also move the partitions.
@@ -69,12 +74,31 @@ type writer struct {
 	advanced   bool
 }
 
-// call is a plan that is ready to send.
+// link is a call's place in the chain. Two calls may be unanswered at once, so
+// Redis keeps their replies in alternate slots.
+type link struct {
+	name string
+	slot int
+}
+
+// call is a plan that has been sent.
 type call struct {
 	*plan
-	encoded []byte
-	stamp   string
+	link
+	advance bool
+	// early says that the call before it was still unanswered.
+	early bool
+	// first gets the answer to the first sending.
+	first chan *redis.Cmd
+	send  func() *redis.Cmd
 }
+
+const (
+	replyRewound = "rewound"
+	replyReplan  = "replan"
+	// everyEvent stands for the list of duplicates when it is all of a call.
+	everyEvent = "*"
+)
 
 func newWriter(shard *shard, batch *Batch) *writer {
 	part := &batch.parts[shard.number]
@@ -92,31 +116,26 @@ func newWriter(shard *shard, batch *Batch) *writer {
 	return w
 }
 
+// writeEvents sends each call while Redis still runs the one before, so that
+// Redis never waits for a round trip. The chain turns down one that overtakes.
 func (w *writer) writeEvents(ctx context.Context) error {
 	events := w.part.groupByMember(w.part.firstCopies(w.outcomes), w.shard.store.options.Boards)
 	var next *call
 	for len(events) > 0 {
-		sending := next
-		if sending == nil {
+		current := next
+		if current == nil {
 			var err error
-			if sending, err = w.prepare(events); err != nil {
+			if current, err = w.launch(ctx, events, w.confirmed, w.mayAdvance); err != nil {
 				return err
 			}
 		}
-		rest := events[len(sending.events):]
-		// The next call is planned while Redis runs this one. If that fails, it fails again in its turn.
-		prepared := make(chan *call, 1)
-		if len(rest) == 0 {
-			prepared <- nil
-		} else {
-			go func() {
-				call, _ := w.prepare(rest)
-				prepared <- call
-			}()
+		rest := events[len(current.events):]
+		next = nil
+		if len(rest) > 0 {
+			// If this fails, it fails again in its turn.
+			next, _ = w.launch(ctx, rest, current.link, w.mayAdvance)
 		}
-		err := w.send(ctx, sending, w.mayAdvance && len(rest) == 0)
-		next = <-prepared
-		switch {
+		switch err := w.settle(ctx, current); {
 		case errors.Is(err, errOvertaken):
 			next = nil
 		case err != nil:
@@ -131,9 +150,9 @@ func (w *writer) writeEvents(ctx context.Context) error {
 // advance moves the partitions with a call of no events, unless the last call of events did.
 func (w *writer) advance(ctx context.Context) error {
 	for !w.advanced {
-		empty, err := w.prepare(nil)
+		empty, err := w.launch(ctx, nil, w.confirmed, true)
 		if err == nil {
-			err = w.send(ctx, empty, true)
+			err = w.settle(ctx, empty)
 		}
 		if err != nil && !errors.Is(err, errOvertaken) {
 			return err
@@ -142,8 +161,8 @@ func (w *writer) advance(ctx context.Context) error {
 	return nil
 }
 
-// prepare plans a call of as many of events as fit in one.
-func (w *writer) prepare(events []int32) (*call, error) {
+// launch plans a call of as many of events as fit in one, and sends it without waiting.
+func (w *writer) launch(ctx context.Context, events []int32, previous link, mayAdvance bool) (*call, error) {
 	current := w.shard.view.Load()
 	if current.unwritable != nil {
 		return nil, current.unwritable
@@ -152,38 +171,54 @@ func (w *writer) prepare(events []int32) (*call, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &call{plan: planned, encoded: toJSON(planned), stamp: current.stamp}, nil
+	launched := &call{
+		plan: planned, link: link{name: rand.Text(), slot: 1 - previous.slot},
+		advance: mayAdvance && len(planned.events) == len(events), early: previous != w.confirmed, first: make(chan *redis.Cmd, 1),
+	}
+	guard := w.guard
+	guard.Stamp, guard.Call, guard.Slot, guard.Previous, guard.Advance = current.stamp, launched.name, launched.slot, previous.name, launched.advance
+	arguments := []any{toJSON(&guard), toJSON(planned.ledgers), toJSON(&planned.scores), planned.fingerprints, planned.streakKeys}
+	launched.send = func() *redis.Cmd { return w.shard.store.call(ctx, applyEvents, planned.keys, arguments...) }
+	go func() { launched.first <- launched.send() }()
+	return launched, nil
 }
 
-// send returns errOvertaken, with the state reloaded, if the call has to be planned again.
-func (w *writer) send(ctx context.Context, call *call, advance bool) error {
-	store := w.shard.store
-	w.guard.Stamp, w.guard.Call, w.guard.Advance = call.stamp, rand.Text(), advance
-	encodedGuard := toJSON(&w.guard)
+// settle sends a call again until Redis answers. It returns errOvertaken, with
+// the state reloaded, if the call has to be planned again.
+func (w *writer) settle(ctx context.Context, call *call) error {
+	answer := <-call.first
+	// An early call may have come before the one that it names.
+	if call.early && (answer.Err() != nil || answer.Val() == replyRewound) {
+		answer = nil
+	}
 	var reply string
 	var refusal error
 	err := backoff.Retry(ctx, func() (err error) {
-		reply, err = store.call(ctx, applyEvents, call.keys, encodedGuard, call.encoded, call.fingerprints, call.streakKeys).Text()
-		if reply == "replan" {
+		if answer == nil {
+			answer = call.send()
+		}
+		reply, err = answer.Text()
+		answer = nil
+		if reply == replyReplan {
 			if _, err = w.shard.refresh(ctx); errors.Is(err, ErrRefused) {
 				refusal, err = err, nil
 			}
 		}
 		return err
 	}, func(err error) {
-		store.logger.Warn("Redis did not take a write; trying again", "shard", w.shard.number, "error", err)
+		w.shard.store.logger.Warn("Redis did not take a write; trying again", "shard", w.shard.number, "error", err)
 	})
 	switch {
 	case err != nil:
 		return err
 	case refusal != nil:
 		return refusal
-	case reply == "replan":
+	case reply == replyReplan:
 		return errOvertaken
-	case reply == "rewound":
+	case reply == replyRewound:
 		return ErrRewound
 	}
-	w.guard.Previous, w.advanced = w.guard.Call, advance
+	w.confirmed, w.advanced = call.link, call.advance
 	return w.record(call, reply)
 }
 
@@ -193,10 +228,14 @@ func (w *writer) record(call *call, reply string) error {
 		return fmt.Errorf("unexpected reply %q from Redis", reply)
 	}
 	for number := range strings.FieldsSeq(sections[1]) {
-		event, _ := strconv.Atoi(number)
-		call.outcomes[event-1] = Duplicate
+		if event, err := strconv.Atoi(number); err == nil {
+			call.outcomes[event-1] = Duplicate
+		}
 	}
 	for i, outcome := range call.outcomes {
+		if sections[1] == everyEvent {
+			outcome = Duplicate
+		}
 		w.outcomes[call.events[i]] = outcome
 	}
 	store := w.shard.store
