@@ -9,6 +9,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/plugin/kprom"
+	"golang.org/x/sync/errgroup"
 
 	"rollrank/internal/backoff"
 	"rollrank/internal/mapping"
@@ -58,24 +59,24 @@ func (r *reader) run(ctx context.Context, partitions []ranking.Partition, batche
 		return err
 	}
 	ctx, stop := context.WithCancel(ctx)
-	fetched, failed := make(chan []chunk), make(chan error, 1)
-	go func() {
+	fetched := make(chan []chunk)
+	var polling errgroup.Group
+	polling.Go(func() error {
 		defer close(fetched)
 		defer client.Close()
-		failed <- r.poll(ctx, client, fetched)
-	}()
+		return r.poll(ctx, client, fetched)
+	})
 	r.gather(ctx, fetched, batches)
 	stop()
 	// The client must be closed before another registers its metrics.
-	for range fetched {
-	}
+	err = polling.Wait()
 	if !r.open.empty() {
 		select {
 		case batches <- r.open:
 		case <-abandoned:
 		}
 	}
-	return <-failed
+	return err
 }
 
 func (r *reader) newClient(ctx context.Context, partitions []ranking.Partition) (*kgo.Client, error) {

@@ -87,7 +87,7 @@ func TestRedisOverTLSNeedsExactlyTheDocumentedRights(t *testing.T) {
 
 	d.boards += "\n  low: {window: 30d, op: min, ties: first, member: to, score: value}"
 	second := d.start()
-	output := d.send(gift(3, "b", 7), gift(4, "cheat", 10))
+	printed := []string{d.send(gift(3, "b", 7), gift(4, "cheat", 10))}
 	d.drain()
 	second.Stop()
 
@@ -97,13 +97,13 @@ func TestRedisOverTLSNeedsExactlyTheDocumentedRights(t *testing.T) {
 		"top gifts --ranking competition", "top low", "rank gifts b --around 1", "rank low b", "export gifts", "status",
 		"offsets", "offsets --to latest --yes",
 	} {
-		output += d.run(0, "", strings.Fields(args)...)
+		printed = append(printed, d.run(0, "", strings.Fields(args)...))
 	}
 	commandsUsed := func() string { return server.Client.Info(t.Context(), "commandstats").Val() }
 	testenv.Until(t, "the bans", func() bool {
 		return scores(t, server, "gifts:all")["cheat"] == 0 && strings.Contains(commandsUsed(), "cmdstat_hkeys:")
 	})
-	output += d.run(0, "", "drop", "low", "--yes")
+	printed = append(printed, d.run(0, "", "drop", "low", "--yes"))
 	testenv.Eventually(t, func() error {
 		used := commandsUsed()
 		if unused := slices.DeleteFunc(documentedRights(t), func(right string) bool { return strings.Contains(used, "cmdstat_"+right[1:]+":") }); len(unused) > 0 {
@@ -114,7 +114,7 @@ func TestRedisOverTLSNeedsExactlyTheDocumentedRights(t *testing.T) {
 	third.Stop()
 	equal(t, "board", scores(t, server, "gifts:all"), map[string]int64{"old": 1, "a": 5, "b": 7})
 	refuseDenials(t, server)
-	refuseSecret(t, output+first.Logs()+second.Logs()+third.Logs())
+	refuseSecret(t, strings.Join(printed, "")+first.Logs()+second.Logs()+third.Logs())
 
 	d.redisKeys = strings.Replace(d.redisKeys, secret, secret+"x", 1)
 	d.failStart("no access to Redis at rediss://" + address)
