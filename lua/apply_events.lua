@@ -58,7 +58,7 @@ if state[1] ~= guard.stamp then
 end
 
 local ledgers = cjson.decode(ARGV[2])
-local fresh, increases, duplicates, saturated = {}, {}, {}, {}
+local skipped, increases, duplicates, saturated = {}, {}, {}, {}
 
 -- powerAbove is the number of buckets that the present round of splits ends with.
 local function powerAbove(buckets)
@@ -107,10 +107,11 @@ local function recordIDs(ledger)
     while at and at % ENTRY_BYTES ~= 1 do
       at = find(entries, tail, at + 1, true)
     end
-    fresh[event] = not at and event < firstLate
     if at then
-      duplicates[#duplicates + 1] = event
-    elseif event < firstLate then
+      duplicates[#duplicates + 1], skipped[event] = event, true
+    elseif event >= firstLate then
+      skipped[event] = true
+    else
       ids = ids + 1
       local slot = changed[home]
       if slot then
@@ -142,7 +143,7 @@ local function raiseMarks(ledger)
   local highest, changes = {}, {}
   for i, streak in ipairs(streaks) do
     local event, count = frames[2 * i - 1], frames[2 * i]
-    if fresh[event] then
+    if not skipped[event] then
       local mark = highest[streak] or (marks[i] and tonumber(string.match(marks[i], '^%d+'))) or 0
       highest[streak] = count > mark and count or mark
       increases[event] = highest[streak] - mark
@@ -168,7 +169,7 @@ local function foldCells(board, times)
         -- Adding 0 turns a refund times no increase from -0 into 0.
         event, amount = -event, amount * (increases[-event] or 0) + 0
       end
-      if fresh[event] then
+      if not skipped[event] then
         if points then
           points, time = fold(points, time, amount, eventTimes and eventTimes[event])
         else

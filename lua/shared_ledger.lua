@@ -5,7 +5,7 @@
 -- other ten and then its generation modulo 256. Entries run from old to new.
 
 -- An empty bucket takes no room, and starting with many keeps a young ledger's short.
-local FIRST_BUCKETS, MOST_BUCKETS, IDS_PER_BUCKET = 2 ^ 18, 2 ^ 26, 24
+local FIRST_BUCKETS, MOST_BUCKETS, IDS_PER_BUCKET = 2 ^ 18, 2 ^ 26, 12
 local FINGERPRINT_BYTES, ENTRY_BYTES = 12, 11
 local byte, sub, find = string.byte, string.sub, string.find
 

@@ -3,7 +3,7 @@ package ranking
 // Redis serves nobody else during a call, so a batch is cut into calls by what
 // each thing costs it, in units of about one microsecond.
 const (
-	callBudget = 3000
+	callBudget = 2000
 	eventCost  = 2
 	frameCost  = 2
 	scoreCost  = 3
