@@ -63,23 +63,29 @@ func newCutter(part *part, boards []Board) *cutter {
 
 // prefetch loads events that grouping has left scattered through memory. In
 // loops this tight, the processor waits for many of them at once.
-func (c *cutter) prefetch(events []int32) {
+func (c *cutter) prefetch(events []int32, task task) {
 	var sum int64
 	for _, event := range events {
 		sum += int64(c.part.events[event].id[0]) + int64(c.part.events[event].source)
 	}
-	for _, event := range events {
-		for _, entry := range c.part.entriesOf(event) {
-			sum += entry.amount + int64(entry.period)
+	if task != lookUp {
+		for _, event := range events {
+			for _, entry := range c.part.entriesOf(event) {
+				sum += entry.amount + int64(entry.period)
+			}
 		}
 	}
 	c.fetched = sum
 }
 
 // cut is how many of events go in the next call: at least one, if there is one.
-func (c *cutter) cut(current *view, events []int32) int {
+func (c *cutter) cut(current *view, events []int32, task task) int {
 	c.calls++
-	c.prefetch(events[:min(len(events), callBudget/eventCost)])
+	events = events[:min(len(events), callBudget/eventCost)]
+	c.prefetch(events, task)
+	if task == lookUp {
+		return len(events)
+	}
 	cost, firstWrites := 0, 0
 	for i, event := range events {
 		writes := 0

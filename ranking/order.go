@@ -62,10 +62,15 @@ func (p *part) groupByMember(events []int32, boards []Board) []int32 {
 	for _, slot := range slots {
 		next[slot], filled = filled, filled+sizes[slot]
 	}
+	return scatter(events, slotOf, next)
+}
+
+// scatter puts each event at the next place of its group.
+func scatter(events, groupOf, next []int32) []int32 {
 	grouped := make([]int32, len(events))
 	for i, event := range events {
-		grouped[next[slotOf[i]]] = event
-		next[slotOf[i]]++
+		grouped[next[groupOf[i]]] = event
+		next[groupOf[i]]++
 	}
 	return grouped
 }

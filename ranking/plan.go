@@ -112,17 +112,17 @@ func newPlanner(shard *shard, part *part) *planner {
 	return &planner{shard: shard, part: part, rows: make([][]row, len(shard.store.options.Boards))}
 }
 
-func (p *planner) plan(current *view, events []int32) (*plan, error) {
+func (p *planner) plan(current *view, events []int32, task task) (*plan, error) {
 	planned := &plan{
 		ledgers: []ledgerPlan{}, scores: scoresPlan{Boards: []boardPlan{}},
 		keys:         []string{p.shard.keys.state(), p.shard.keys.positions()},
 		fingerprints: make([]byte, 0, len(events)*len(Fingerprint{})),
 		events:       slices.Clone(events), outcomes: make(Outcomes, len(events)),
 	}
-	// Each source's events are numbered together, with the late ones last.
+	// Each source's events are numbered together, and those that are only looked up come last.
 	rank := func(index int32) int {
 		event := &p.part.events[index]
-		if event.micros <= current.sources[event.source].Horizon {
+		if task == lookUp || event.micros <= current.sources[event.source].Horizon {
 			return 2*int(event.source) + 1
 		}
 		return 2 * int(event.source)
@@ -138,6 +138,9 @@ func (p *planner) plan(current *view, events []int32) (*plan, error) {
 			p.openLedger(planned, current, int(event.source), number)
 		}
 		p.addToLedger(planned, event, number, late)
+		if task == lookUp {
+			continue
+		}
 		planned.outcomes[i] = p.addRows(current, index, int32(number), late)
 		if planned.outcomes[i] == TooLate && !event.kept {
 			// The ledger forgot more while the batch waited, so the record has to be read again.

@@ -147,7 +147,7 @@ func TestTheLedgerFindsEveryIDAsItGrows(t *testing.T) {
 	r.count(gifts...)
 	// Each step claims more IDs than there are, so that the next write splits buckets.
 	for i, buckets := range []int{270_000, 524_288, 600_000} {
-		testenv.Must(t, server.Client.HSet(t.Context(), "rollrank:ids:a", "ids", buckets*24-1).Err())
+		testenv.Must(t, server.Client.HSet(t.Context(), "rollrank:ids:a", "ids", buckets*12-1).Err())
 		gifts = append(gifts, r.gift(fmt.Sprint("step", i), "m", 1, christmas))
 		r.count(gifts[len(gifts)-1])
 		if got, _ := server.Client.HGet(t.Context(), "rollrank:ids:a", "buckets").Int(); got != buckets {

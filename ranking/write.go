@@ -69,10 +69,19 @@ type writer struct {
 	confirmed link
 	// outcomes follows part.events.
 	outcomes Outcomes
-	// mayAdvance is false where the last call of events cannot also move the partitions.
-	mayAdvance bool
-	advanced   bool
+	advanced bool
 }
+
+// task is what a run of calls does with its events.
+type task int
+
+const (
+	// lookUp only finds the duplicates.
+	lookUp task = iota
+	countOnly
+	// countAndAdvance moves the partitions with its last call.
+	countAndAdvance
+)
 
 // link is a call's place in the chain. Two calls may be unanswered at once, so
 // Redis keeps their replies in alternate slots.
@@ -104,9 +113,8 @@ func newWriter(shard *shard, batch *Batch) *writer {
 	part := &batch.parts[shard.number]
 	w := &writer{
 		shard: shard, part: part, cutter: newCutter(part, shard.store.options.Boards), planner: newPlanner(shard, part),
-		guard:      guard{Chain: "chain:", Moves: shard.moves(batch.from, batch.to), Bans: shard.store.bans.goal},
-		outcomes:   make(Outcomes, len(part.events)),
-		mayAdvance: !slices.ContainsFunc(part.events, func(event event) bool { return event.kept }),
+		guard:    guard{Chain: "chain:", Moves: shard.moves(batch.from, batch.to), Bans: shard.store.bans.goal},
+		outcomes: make(Outcomes, len(part.events)),
 	}
 	// A partition is in one batch at a time, so its name can stand for the batch
 	// and no field is left behind by a writer that dies.
@@ -116,16 +124,28 @@ func newWriter(shard *shard, batch *Batch) *writer {
 	return w
 }
 
-// writeEvents sends each call while Redis still runs the one before, so that
-// Redis never waits for a round trip. The chain turns down one that overtakes.
 func (w *writer) writeEvents(ctx context.Context) error {
-	events := w.part.groupByMember(w.part.firstCopies(w.outcomes), w.shard.store.options.Boards)
+	events, err := w.sift(ctx, w.part.firstCopies(w.outcomes))
+	if err != nil {
+		return err
+	}
+	task := countAndAdvance
+	// An event that turns out TooLate is dead-lettered before the partitions move.
+	if slices.ContainsFunc(w.part.events, func(event event) bool { return event.kept }) {
+		task = countOnly
+	}
+	return w.send(ctx, w.part.groupByMember(events, w.shard.store.options.Boards), task)
+}
+
+// send launches each call while Redis still runs the one before, so that Redis
+// never waits for a round trip. The chain turns down one that overtakes.
+func (w *writer) send(ctx context.Context, events []int32, task task) error {
 	var next *call
 	for len(events) > 0 {
 		current := next
 		if current == nil {
 			var err error
-			if current, err = w.launch(ctx, events, w.confirmed, w.mayAdvance); err != nil {
+			if current, err = w.launch(ctx, events, w.confirmed, task); err != nil {
 				return err
 			}
 		}
@@ -133,7 +153,7 @@ func (w *writer) writeEvents(ctx context.Context) error {
 		next = nil
 		if len(rest) > 0 {
 			// If this fails, it fails again in its turn.
-			next, _ = w.launch(ctx, rest, current.link, w.mayAdvance)
+			next, _ = w.launch(ctx, rest, current.link, task)
 		}
 		switch err := w.settle(ctx, current); {
 		case errors.Is(err, errOvertaken):
@@ -150,7 +170,7 @@ func (w *writer) writeEvents(ctx context.Context) error {
 // advance moves the partitions with a call of no events, unless the last call of events did.
 func (w *writer) advance(ctx context.Context) error {
 	for !w.advanced {
-		empty, err := w.launch(ctx, nil, w.confirmed, true)
+		empty, err := w.launch(ctx, nil, w.confirmed, countAndAdvance)
 		if err == nil {
 			err = w.settle(ctx, empty)
 		}
@@ -162,18 +182,18 @@ func (w *writer) advance(ctx context.Context) error {
 }
 
 // launch plans a call of as many of events as fit in one, and sends it without waiting.
-func (w *writer) launch(ctx context.Context, events []int32, previous link, mayAdvance bool) (*call, error) {
+func (w *writer) launch(ctx context.Context, events []int32, previous link, task task) (*call, error) {
 	current := w.shard.view.Load()
 	if current.unwritable != nil {
 		return nil, current.unwritable
 	}
-	planned, err := w.planner.plan(current, events[:w.cutter.cut(current, events)])
+	planned, err := w.planner.plan(current, events[:w.cutter.cut(current, events, task)], task)
 	if err != nil {
 		return nil, err
 	}
 	launched := &call{
 		plan: planned, link: link{name: rand.Text(), slot: 1 - previous.slot},
-		advance: mayAdvance && len(planned.events) == len(events), early: previous != w.confirmed, first: make(chan *redis.Cmd, 1),
+		advance: task == countAndAdvance && len(planned.events) == len(events), early: previous != w.confirmed, first: make(chan *redis.Cmd, 1),
 	}
 	guard := w.guard
 	guard.Stamp, guard.Call, guard.Slot, guard.Previous, guard.Advance = current.stamp, launched.name, launched.slot, previous.name, launched.advance
