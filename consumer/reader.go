@@ -17,11 +17,7 @@ import (
 )
 
 const (
-	// fetchBytes is shared among the brokers, each of which may have one reply
-	// buffered. It counts compressed bytes, so it is small.
-	fetchBytes      = 1 << 20
-	leastFetchBytes = 128 << 10
-	fetchWait       = 500 * time.Millisecond
+	fetchWait = 500 * time.Millisecond
 	// recordsPerChunk is how often the delay is sampled.
 	recordsPerChunk = 1024
 	// pollSpacing keeps steady traffic from costing Kafka and Redis a request for
@@ -54,7 +50,8 @@ func (r *reader) run(ctx context.Context, partitions []ranking.Partition, batche
 		<-ctx.Done()
 		return nil
 	}
-	client, err := r.newClient(ctx, partitions)
+	size := newFetchSize(min(r.admin.brokerCount(ctx), len(partitions)))
+	client, err := r.newClient(partitions, size)
 	if err != nil {
 		return err
 	}
@@ -64,7 +61,7 @@ func (r *reader) run(ctx context.Context, partitions []ranking.Partition, batche
 	polling.Go(func() error {
 		defer close(fetched)
 		defer client.Close()
-		return r.poll(ctx, client, fetched)
+		return r.poll(ctx, client, size, fetched)
 	})
 	r.gather(ctx, fetched, batches)
 	stop()
@@ -79,7 +76,7 @@ func (r *reader) run(ctx context.Context, partitions []ranking.Partition, batche
 	return err
 }
 
-func (r *reader) newClient(ctx context.Context, partitions []ranking.Partition) (*kgo.Client, error) {
+func (r *reader) newClient(partitions []ranking.Partition, size *fetchSize) (*kgo.Client, error) {
 	offsets := map[string]map[int32]kgo.Offset{}
 	for _, partition := range partitions {
 		if offsets[partition.Topic] == nil {
@@ -88,10 +85,10 @@ func (r *reader) newClient(ctx context.Context, partitions []ranking.Partition) 
 		position := r.from.Earliest(partition)
 		offsets[partition.Topic][partition.Number] = kgo.NoResetOffset().At(position.Offset).WithEpoch(position.Epoch)
 	}
-	perBroker := int32(max(fetchBytes/min(r.admin.brokerCount(ctx), len(partitions)), leastFetchBytes))
+	perBroker := size.next()
 	return kgo.NewClient(append(r.config.ClientOptions(),
 		kgo.WithLogger(r.clientLogger()),
-		kgo.WithHooks(kprom.NewMetrics("rollrank_kafka", kprom.Registerer(countersOnly{r.registry}))),
+		kgo.WithHooks(size, kprom.NewMetrics("rollrank_kafka", kprom.Registerer(countersOnly{r.registry}))),
 		kgo.ConsumePartitions(offsets),
 		kgo.ConsumeResetOffset(kgo.NoResetOffset()),
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()),
@@ -109,10 +106,11 @@ func (r *reader) newClient(ctx context.Context, partitions []ranking.Partition) 
 
 // poll ends at the first error of any partition, before its records: after a
 // truncation they reuse offsets. The next pass works out what happened.
-func (r *reader) poll(ctx context.Context, client *kgo.Client, fetched chan<- []chunk) error {
+func (r *reader) poll(ctx context.Context, client *kgo.Client, size *fetchSize, fetched chan<- []chunk) error {
 	for {
 		fetches := client.PollFetches(ctx)
-		nextPoll := time.Now().Add(pollSpacing)
+		nextPoll, perBroker := time.Now().Add(pollSpacing), size.next()
+		client.UpdateFetchMaxBytes(perBroker, perBroker)
 		if ctx.Err() != nil {
 			return nil //nolint:nilerr // Being told to stop is no failure.
 		}
