@@ -10,6 +10,7 @@
 --             call      this call's name
 --             slot      0 or 1, in turn: where its name and reply are kept
 --             previous  the name of the call before it, empty on a batch's first
+--             heard     if the writer has every reply so far: their running SHA-1
 --             moves     {field, from, to} for each partition of the batch
 --             advance   true on a batch's last call
 --             bans      the goal of the writer's ban job
@@ -36,9 +37,9 @@ local stateKey, positionsKey = KEYS[1], KEYS[2]
 local guard = cjson.decode(ARGV[1])
 local fingerprints, streakKeys = ARGV[4], ARGV[5]
 
-local fields = {guard.chain, guard.chain .. ':reply' .. guard.slot}
+local fields = {guard.chain, guard.chain .. ':reply' .. guard.slot, guard.chain .. ':said'}
 for i, move in ipairs(guard.moves) do
-  fields[i + 2] = move.field
+  fields[i + 3] = move.field
 end
 local held = redis.call('HMGET', positionsKey, unpack(fields))
 if held[2] and sub(held[2], 1, #guard.call) == guard.call then
@@ -47,8 +48,13 @@ end
 if guard.previous ~= '' and held[1] ~= guard.previous then
   return 'rewound'
 end
+-- Late copies can rebuild a lost chain, with other replies than the writer went by.
+local said = guard.previous ~= '' and held[3] or ''
+if guard.heard and guard.heard ~= said then
+  return 'rewound'
+end
 for i, move in ipairs(guard.moves) do
-  if (held[i + 2] or '') ~= move.from then
+  if (held[i + 3] or '') ~= move.from then
     return 'rewound'
   end
 end
@@ -236,7 +242,7 @@ if state[2] and state[2] ~= '' and sub(state[2], 1, #guard.bans) ~= guard.bans t
 end
 
 local reply = 'ok|' .. (allDuplicates and '*' or table.concat(duplicates, ' ')) .. '|' .. table.concat(saturated, ' ')
-local progress = {fields[1], guard.call, fields[2], guard.call .. reply}
+local progress = {fields[1], guard.call, fields[2], guard.call .. reply, fields[3], redis.sha1hex(said .. reply)}
 if guard.advance then
   for _, move in ipairs(guard.moves) do
     progress[#progress + 1] = move.field

@@ -1,14 +1,14 @@
 package ranking
 
 // Redis serves nobody else during a call, so a batch is cut into calls by what
-// each thing costs it, in units of about one microsecond.
+// each thing costs it, in units of about one microsecond. The budget also keeps
+// every list of a call far below the length that Lua can unpack.
 const (
 	callBudget = 2000
 	eventCost  = 2
 	frameCost  = 2
 	scoreCost  = 3
 	setCost    = 6
-	// The budget keeps every list of a call far below the length that Lua can unpack.
 )
 
 // windowsOf is the range of windows that events dated from first to last are written to.

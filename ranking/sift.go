@@ -16,7 +16,8 @@ const (
 )
 
 // sift returns the events that may be new. Its calls are links of the batch's
-// chain, so a Redis that loses an ID which they found turns down the next call.
+// chain, and the next call names their replies, so a Redis that has lost an ID
+// which they found turns it down.
 func (w *writer) sift(ctx context.Context, events []int32) ([]int32, error) {
 	if len(events) < leastToSift {
 		return events, nil

@@ -4,7 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
+
+	"github.com/redis/go-redis/v9"
 
 	"rollrank/internal/testenv"
 )
@@ -46,4 +49,42 @@ func TestAReplayIsNotPassedOnceRedisHasLostWhatItRepeats(t *testing.T) {
 	testenv.Must(t, r.writeAt(t.Context(), events))
 	r.wantOffset(leastToSift)
 	r.check()
+}
+
+func TestLateCopiesOfLookupsDoNotHideThatRedisLostWhatTheyFound(t *testing.T) {
+	t.Parallel()
+	server := testenv.Redis(t)
+	r := newRig(t, server, plainBoard("g", "day"))
+	events := r.crowd("e", leastToSift)
+	// What the sample finds survives, so only the later answers change.
+	for i := range sampleSize {
+		r.count(events[i*len(events)/sampleSize])
+	}
+	snapshot := server.Snapshot()
+	r.count(events...)
+	const sampleAndLookups = 1 + leastToSift/(callBudget/eventCost)
+	taken := func(cmd *redis.Cmd) bool { return strings.HasPrefix(fmt.Sprint(cmd.Val()), "ok|") }
+	var copies [][]any
+	r.store.client.AddHook(afterCommand(func(cmd redis.Cmder) {
+		if call, ok := cmd.(*redis.Cmd); !ok || !taken(call) {
+			return
+		}
+		if copies = append(copies, slices.Clone(cmd.Args())); len(copies) != sampleAndLookups {
+			return
+		}
+		server.Restore(snapshot)
+		applyEvents.Load(t.Context(), server.Client)
+		// Replies can pass each other, so a copy may need another turn.
+		waiting := slices.Clone(copies)
+		for range sampleAndLookups {
+			waiting = slices.DeleteFunc(waiting, func(call []any) bool { return taken(server.Client.Do(t.Context(), call...)) })
+		}
+		if len(waiting) > 0 {
+			t.Errorf("Redis turned down %d copies, so the chain was not rebuilt", len(waiting))
+		}
+	}))
+	if err := r.writeAt(t.Context(), events); !errors.Is(err, ErrRewound) {
+		t.Fatalf("got %v, want ErrRewound", err)
+	}
+	r.wantOffset(NoPosition.Offset)
 }

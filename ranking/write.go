@@ -3,6 +3,8 @@ package ranking
 import (
 	"context"
 	"crypto/rand"
+	"crypto/sha1"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"slices"
@@ -53,6 +55,7 @@ type guard struct {
 	Call     string        `json:"call"`
 	Slot     int           `json:"slot"`
 	Previous string        `json:"previous"`
+	Heard    string        `json:"heard,omitempty"`
 	Moves    []fieldChange `json:"moves"`
 	Advance  bool          `json:"advance"`
 	Bans     string        `json:"bans"`
@@ -67,6 +70,8 @@ type writer struct {
 	guard   guard
 	// confirmed is the latest call that Redis has taken.
 	confirmed link
+	// heard is the running digest of the replies up to that one.
+	heard string
 	// outcomes follows part.events.
 	outcomes Outcomes
 	advanced bool
@@ -197,6 +202,9 @@ func (w *writer) launch(ctx context.Context, events []int32, previous link, task
 	}
 	guard := w.guard
 	guard.Stamp, guard.Call, guard.Slot, guard.Previous, guard.Advance = current.stamp, launched.name, launched.slot, previous.name, launched.advance
+	if !launched.early {
+		guard.Heard = w.heard
+	}
 	arguments := []any{toJSON(&guard), toJSON(planned.ledgers), toJSON(&planned.scores), planned.fingerprints, planned.streakKeys}
 	launched.send = func() *redis.Cmd { return w.shard.store.call(ctx, applyEvents, planned.keys, arguments...) }
 	go func() { launched.first <- launched.send() }()
@@ -238,7 +246,8 @@ func (w *writer) settle(ctx context.Context, call *call) error {
 	case reply == replyRewound:
 		return ErrRewound
 	}
-	w.confirmed, w.advanced = call.link, call.advance
+	digest := sha1.Sum([]byte(w.heard + reply))
+	w.confirmed, w.heard, w.advanced = call.link, hex.EncodeToString(digest[:]), call.advance
 	return w.record(call, reply)
 }
 
