@@ -8,7 +8,7 @@ DIST ?= dist
 
 # With a Docker engine, tests get Redis and Kafka from containers. TEST_TAGS= turns that off.
 TEST_TAGS ?= $(shell docker info >/dev/null 2>&1 && echo containers)
-GOLANGCI_LINT ?= $(shell command -v golangci-lint || echo go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0)
+GOLANGCI_LINT ?= $(shell command -v golangci-lint || echo go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2)
 
 build_binary = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)'
 go_test = go run -tags '$(TEST_TAGS)' ./internal/testenv/withkafka go test -tags '$(TEST_TAGS)' -count=1
@@ -40,7 +40,7 @@ dist: ## Build release archives and their checksums in dist/
 		os=$${platform%/*} arch=$${platform#*/}; name=rollrank_$(VERSION)_$${os}_$$arch; \
 		echo "$(DIST)/$$name.tar.gz"; \
 		GOOS=$$os GOARCH=$$arch $(build_binary) -o "$(DIST)/$$name/rollrank" ./cmd/rollrank; \
-		cp $(wildcard README.md CHANGELOG.md LICENSE config.yaml) "$(DIST)/$$name"; \
+		cp README.md CHANGELOG.md config.yaml "$(DIST)/$$name"; \
 		tar -czf "$(DIST)/$$name.tar.gz" -C "$(DIST)" "$$name"; \
 		rm -r "$(DIST)/$$name"; \
 	done

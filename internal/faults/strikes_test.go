@@ -71,11 +71,15 @@ func killCaller(d *deployment, during phase) {
 	d.add()
 }
 
+// loseReply tries again if it hit a call that an earlier fault had made its sender give up on.
 func loseReply(d *deployment, during phase) {
-	held := d.interrupt(during)
-	failures := d.metric("rollrank_redis_errors_total")
-	held.dropConnection()
-	d.awaitRise(failures, "rollrank_redis_errors_total")
+	testenv.Until(d.t, "an instance misses a reply", func() bool {
+		held := d.interrupt(during)
+		failures := d.metric("rollrank_redis_errors_total")
+		held.dropConnection()
+		d.settle()
+		return d.metric("rollrank_redis_errors_total") > failures
+	})
 }
 
 // copyLate repeats a call at once, after its successor, and when all the work is over.
