@@ -86,7 +86,8 @@ func TestStatus(t *testing.T) {
 	equal(t, "lag", report.Lag, int64(d.sent-sent))
 	says(t, fmt.Sprint(report.Problems), "No instance is in the group")
 
-	lift := d.limitMemory(1, "allkeys-lfu")
+	d.addBallast()
+	lift := d.limitMemory(ballastBytes/32, "allkeys-lfu")
 	says(t, d.command(1, "", "status").Stdout, "allkeys-lfu", "nearly full")
 	lift()
 

@@ -121,6 +121,11 @@ func flushAll(d *deployment, during phase) {
 
 const ballastBytes = 32 << 20
 
+// addBallast dwarfs the buffers that come and go in Redis's memory.
+func (d *deployment) addBallast() {
+	must(d.t, d.client.SetRange(ctx, "ballast", ballastBytes, "!").Err())
+}
+
 // limitMemory sets maxmemory some way from what is in use, and returns how to lift it.
 func (d *deployment) limitMemory(room int, policy string) (lift func()) {
 	used, err := strconv.Atoi(d.redis.Info("used_memory"))
@@ -132,7 +137,7 @@ func (d *deployment) limitMemory(room int, policy string) (lift func()) {
 
 func fillMemory(d *deployment, during phase) {
 	held := d.interrupt(during)
-	must(d.t, d.client.SetRange(ctx, "ballast", ballastBytes, "!").Err())
+	d.addBallast()
 	defer d.limitMemory(-ballastBytes/2, "noeviction")()
 	d.stall(held, "OOM")
 	must(d.t, d.client.Del(ctx, "ballast").Err())
