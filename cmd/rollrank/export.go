@@ -8,6 +8,8 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
@@ -94,7 +96,9 @@ func spreadsheetText(member string, toTerminal bool) string {
 		}
 		member = strings.Join(lines, "\n")
 	}
-	if !strings.ContainsAny(member, formulaSigns) {
+	// This spares most members, such as UUIDs, the slow search.
+	first, _ := utf8.DecodeRuneInString(member)
+	if unicode.In(first, unicode.Letter, unicode.Digit) && !strings.ContainsAny(member, ";\n") {
 		return member
 	}
 	return formulaStart.ReplaceAllString(member, "$1'$2")
