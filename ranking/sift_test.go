@@ -1,7 +1,6 @@
 package ranking
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -34,18 +33,10 @@ func TestAReplayIsNotPassedOnceRedisHasLostWhatItRepeats(t *testing.T) {
 	t.Parallel()
 	server := testenv.Redis(t)
 	r := newRig(t, server, plainBoard("g", "day"))
-	events, snapshot, calls := r.crowd("e", leastToSift), server.Snapshot(), 0
+	events, snapshot := r.crowd("e", leastToSift), server.Snapshot()
 	r.count(events...)
-	r.beforeScript = func(string) error {
-		if calls++; calls == 5 {
-			server.Restore(snapshot)
-		}
-		return nil
-	}
-	if err := r.writeAt(t.Context(), events); !errors.Is(err, ErrRewound) {
-		t.Fatalf("got %v, want ErrRewound", err)
-	}
-	r.wantOffset(NoPosition.Offset)
+	r.beforeCall(5, func() { server.Restore(snapshot) })
+	r.wantRewound(t.Context(), events)
 	testenv.Must(t, r.writeAt(t.Context(), events))
 	r.wantOffset(leastToSift)
 	r.check()
@@ -83,8 +74,5 @@ func TestLateCopiesOfLookupsDoNotHideThatRedisLostWhatTheyFound(t *testing.T) {
 			t.Errorf("Redis turned down %d copies, so the chain was not rebuilt", len(waiting))
 		}
 	}))
-	if err := r.writeAt(t.Context(), events); !errors.Is(err, ErrRewound) {
-		t.Fatalf("got %v, want ErrRewound", err)
-	}
-	r.wantOffset(NoPosition.Offset)
+	r.wantRewound(t.Context(), events)
 }

@@ -37,6 +37,25 @@ func (r *rig) wantOffset(want int64) {
 	}
 }
 
+// wantRewound writes a first batch, which must be turned down and leave no position.
+func (r *rig) wantRewound(ctx context.Context, events []model.Event) {
+	r.t.Helper()
+	if err := r.writeAt(ctx, events); !errors.Is(err, ErrRewound) {
+		r.t.Fatalf("got %v, want ErrRewound", err)
+	}
+	r.wantOffset(NoPosition.Offset)
+}
+
+// beforeCall does something just before the nth script call from now.
+func (r *rig) beforeCall(nth int, do func()) {
+	r.beforeScript = func(string) error {
+		if nth--; nth == 0 {
+			do()
+		}
+		return nil
+	}
+}
+
 func (r *rig) addToModel(events []model.Event) {
 	for _, event := range events {
 		r.model.Add(event)
@@ -76,17 +95,9 @@ func TestCallsLostInMidBatchKeepThePositionFromMoving(t *testing.T) {
 	t.Parallel()
 	server := testenv.Redis(t)
 	r := newRig(t, server, plainBoard("g", "7d"))
-	events, snapshot, calls := r.crowd("e", 1000), server.Snapshot(), 0
-	r.beforeScript = func(string) error {
-		if calls++; calls == 3 {
-			server.Restore(snapshot)
-		}
-		return nil
-	}
-	if err := r.writeAt(t.Context(), events); !errors.Is(err, ErrRewound) {
-		t.Fatalf("got %v, want ErrRewound", err)
-	}
-	r.wantOffset(NoPosition.Offset)
+	events, snapshot := r.crowd("e", 1000), server.Snapshot()
+	r.beforeCall(3, func() { server.Restore(snapshot) })
+	r.wantRewound(t.Context(), events)
 	testenv.Must(t, r.writeAt(t.Context(), events))
 	r.addToModel(events)
 	r.check()
@@ -120,15 +131,10 @@ func TestACallThatCannotFinishWritesNothing(t *testing.T) {
 			server := testenv.Redis(t)
 			r := newRig(t, server, plainBoard("first", "day"), plainBoard("second", "7d"))
 			testenv.Must(t, server.Client.Do(t.Context(), spoil...).Err())
-			changes, attempts := server.Info("rdb_changes_since_last_save"), 0
+			changes := server.Info("rdb_changes_since_last_save")
 			ctx, giveUp := context.WithCancel(t.Context())
 			defer giveUp()
-			r.beforeScript = func(string) error {
-				if attempts++; attempts == 3 {
-					giveUp()
-				}
-				return nil
-			}
+			r.beforeCall(3, giveUp)
 			if err := r.writeAt(ctx, r.crowd("e", 3)); !errors.Is(err, context.Canceled) {
 				t.Fatalf("got %v, want the write to wait until it is cancelled", err)
 			}
