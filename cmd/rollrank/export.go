@@ -98,7 +98,8 @@ func spreadsheetText(member string, toTerminal bool) string {
 	}
 	// This spares most members, such as UUIDs, the slow search.
 	first, _ := utf8.DecodeRuneInString(member)
-	if unicode.In(first, unicode.Letter, unicode.Digit) && !strings.ContainsAny(member, ";\n") {
+	onePlainCell := unicode.In(first, unicode.Letter, unicode.Digit) && !strings.ContainsAny(member, ";\n")
+	if onePlainCell || !strings.ContainsAny(member, formulaSigns) {
 		return member
 	}
 	return formulaStart.ReplaceAllString(member, "$1'$2")
