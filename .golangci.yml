@@ -40,12 +40,28 @@ linters:
         consumer:
           files: ["**/consumer/*.go", "!$test"]
           deny:
-            - {pkg: github.com/redis, desc: Redis belongs to ranking}
+            - {pkg: github.com/redis, desc: Redis belongs to the packages under ranking}
         ranking:
-          files: ["**/ranking/*.go", "**/lua/*.go"]
+          files: ["**/ranking/**.go", "**/lua/*.go"]
           deny:
             - {pkg: github.com/twmb/franz-go, desc: Kafka belongs to consumer}
             - {pkg: rollrank/consumer, desc: imports run from consumer to ranking}
+        without-redis:
+          files: ["**/ranking/*.go", "**/internal/mapping/**.go", "**/internal/dryrun/*.go", "!$test"]
+          deny:
+            - {pkg: github.com/redis, desc: boards and mapping do no I/O in Redis}
+            - {pkg: rollrank/ranking/, desc: boards and mapping do no I/O in Redis}
+        read-only:
+          files: ["**/internal/httpapi/*.go", "!$test"]
+          deny:
+            - {pkg: github.com/redis, desc: the API reads through ranking/query alone}
+            - {pkg: rollrank/ranking/store, desc: the API reads through ranking/query alone}
+            - {pkg: rollrank/ranking/write, desc: the API reads through ranking/query alone}
+            - {pkg: rollrank/ranking/upkeep, desc: the API reads through ranking/query alone}
+        producers:
+          files: ["**/internal/send/*.go", "**/internal/deadletter/**.go", "**/internal/kafka/**.go"]
+          deny:
+            - {pkg: rollrank/consumer, desc: what the consumer shares with them is in internal/kafka}
         independent:
           files: ["**/internal/model/*.go", "**/internal/testenv/*.go"]
           deny:

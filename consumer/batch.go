@@ -6,8 +6,10 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"rollrank/internal/deadletter"
 	"rollrank/internal/mapping"
 	"rollrank/ranking"
+	"rollrank/ranking/write"
 )
 
 const (
@@ -19,7 +21,7 @@ const (
 
 // batch is a run of records from each of some partitions, reduced to what is needed of them.
 type batch struct {
-	events  *ranking.Batch
+	events  *write.Batch
 	letters []*kgo.Record
 	// mayBeLate has the letter of each record with events that the ledger may call too late.
 	mayBeLate   []lateRecord
@@ -38,7 +40,7 @@ type lateRecord struct {
 	letter               *kgo.Record
 }
 
-func newBatch(events *ranking.Batch) *batch {
+func newBatch(events *write.Batch) *batch {
 	return &batch{events: events, rejected: map[mapping.Reason]int{}, skipped: map[int]int{}}
 }
 
@@ -82,15 +84,15 @@ func (b *batch) add(partition ranking.Partition, record *kgo.Record, results []m
 }
 
 func (b *batch) letterFor(record *kgo.Record, rejection *mapping.Rejection) *kgo.Record {
-	letter := newLetter(record, rejection)
-	b.letterBytes += letterSize(letter)
+	letter := deadletter.New(record, rejection)
+	b.letterBytes += deadletter.Size(letter)
 	return letter
 }
 
-func (b *batch) lateLetters(outcomes ranking.Outcomes) []*kgo.Record {
+func (b *batch) lateLetters(outcomes write.Outcomes) []*kgo.Record {
 	var letters []*kgo.Record
 	for _, record := range b.mayBeLate {
-		if slices.Contains(outcomes[record.firstEvent:record.endEvent], ranking.TooLate) {
+		if slices.Contains(outcomes[record.firstEvent:record.endEvent], write.TooLate) {
 			letters = append(letters, record.letter)
 		}
 	}

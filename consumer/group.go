@@ -12,13 +12,14 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
-	"github.com/twmb/franz-go/plugin/kslog"
 
+	"rollrank/internal/kafka"
 	"rollrank/ranking"
+	"rollrank/ranking/store"
 )
 
 const (
-	// With the grace of a pass, a killed member's partitions move within 15 s.
+	// With the grace of a session, a killed member's partitions move within 15 s.
 	sessionTimeout    = 8 * time.Second
 	heartbeatInterval = time.Second
 	// metadataAge is how soon the group's leader sees added partitions.
@@ -29,7 +30,7 @@ const (
 var errReassigned = errors.New("the group has moved partitions")
 
 // group is a membership that holds partitions and commits, but fetches nothing.
-// Each pass reads with a client of its own that starts at exact offsets, so
+// Each session reads with a client of its own that starts at exact offsets, so
 // there is never a seek, nor a record left over from before one. Exactness does
 // not rest on the membership: a former owner's writes fail their compare-and-set.
 type group struct {
@@ -38,7 +39,7 @@ type group struct {
 
 	mutex    sync.Mutex
 	assigned map[ranking.Partition]struct{}
-	// interrupt and finished belong to the latest pass.
+	// interrupt and finished belong to the latest session.
 	interrupt context.CancelCauseFunc
 	finished  chan struct{}
 }
@@ -47,7 +48,7 @@ func joinGroup(consumer *Consumer) (*group, error) {
 	g := &group{consumer: consumer, assigned: map[ranking.Partition]struct{}{}}
 	var err error
 	g.client, err = kgo.NewClient(append(consumer.config.ClientOptions(),
-		kgo.WithLogger(consumer.clientLogger()),
+		kafka.WithLogger(consumer.logger),
 		kgo.ConsumerGroup(consumer.config.Group),
 		kgo.ConsumeTopics(consumer.admin.topics...),
 		kgo.Balancers(kgo.CooperativeStickyBalancer()),
@@ -66,28 +67,19 @@ func joinGroup(consumer *Consumer) (*group, error) {
 	return g, err
 }
 
-// warningsOnly keeps the client's routine messages out of the service's log.
-type warningsOnly struct{ kgo.Logger }
-
-func (warningsOnly) Level() kgo.LogLevel { return kgo.LogLevelWarn }
-
-func (c *Consumer) clientLogger() kgo.Logger {
-	return warningsOnly{kslog.New(c.logger.With("from", "kafka client"))}
-}
-
 func (g *group) onAssigned(_ context.Context, _ *kgo.Client, topics map[string][]int32) {
 	g.consumer.metrics.rebalances.Inc()
 	g.reassign(topics, func(partition ranking.Partition) { g.assigned[partition] = struct{}{} })
 }
 
-// onRevoked lets the pass finish and commit, so that the next owner repeats nothing.
+// onRevoked lets the session finish and commit, so that the next owner repeats nothing.
 func (g *group) onRevoked(_ context.Context, _ *kgo.Client, topics map[string][]int32) {
 	if finished := g.reassign(topics, func(partition ranking.Partition) { delete(g.assigned, partition) }); finished != nil {
 		<-finished
 	}
 }
 
-// reassign returns when the pass that it interrupted will have finished, or nil.
+// reassign returns when the session that it interrupted will have finished, or nil.
 func (g *group) reassign(topics map[string][]int32, change func(ranking.Partition)) <-chan struct{} {
 	g.mutex.Lock()
 	defer g.mutex.Unlock()
@@ -109,7 +101,7 @@ func (g *group) reassign(topics map[string][]int32, change func(ranking.Partitio
 }
 
 // withAssignment runs a pass over the present partitions, and ends its context when they change.
-func (g *group) withAssignment(ctx context.Context, pass func(context.Context, []ranking.Partition) error) error {
+func (g *group) withAssignment(ctx context.Context, session func(context.Context, []ranking.Partition) error) error {
 	ctx, interrupt := context.WithCancelCause(ctx)
 	defer interrupt(nil)
 	finished := make(chan struct{})
@@ -118,12 +110,12 @@ func (g *group) withAssignment(ctx context.Context, pass func(context.Context, [
 	g.interrupt, g.finished = interrupt, finished
 	partitions := slices.Collect(maps.Keys(g.assigned))
 	g.mutex.Unlock()
-	return pass(ctx, partitions)
+	return session(ctx, partitions)
 }
 
 // commit sends the request itself because the client, having fetched nothing,
 // knows no offsets, and because a rewind has to commit backwards.
-func (g *group) commit(ctx context.Context, positions ranking.Positions) error {
+func (g *group) commit(ctx context.Context, positions store.Positions) error {
 	if len(positions) == 0 {
 		return nil
 	}
@@ -134,12 +126,12 @@ func (g *group) commit(ctx context.Context, positions ranking.Positions) error {
 		position := positions.Earliest(partition)
 		if last := len(request.Topics) - 1; last < 0 || request.Topics[last].Topic != partition.Topic {
 			topic := kmsg.NewOffsetCommitRequestTopic()
-			topic.Topic, topic.TopicID = partition.Topic, parseTopicID(position.TopicID)
+			topic.Topic, topic.TopicID = partition.Topic, kafka.ParseTopicID(position.TopicID)
 			request.Topics = append(request.Topics, topic)
 		}
 		committed := kmsg.NewOffsetCommitRequestTopicPartition()
 		committed.Partition, committed.Offset, committed.LeaderEpoch = partition.Number, position.Offset, position.Epoch
-		committed.Metadata = new(noteOf(g.consumer.store, position).encode())
+		committed.Metadata = new(metadataOf(g.consumer.db, position).encode())
 		topic := &request.Topics[len(request.Topics)-1]
 		topic.Partitions = append(topic.Partitions, committed)
 	}

@@ -8,6 +8,8 @@ import (
 
 	"rollrank/internal/mapping"
 	"rollrank/ranking"
+	"rollrank/ranking/store"
+	"rollrank/ranking/write"
 )
 
 const (
@@ -19,9 +21,9 @@ const (
 	outcomeDeadLettered = "dead_lettered"
 )
 
-var outcomeLabels = map[ranking.Outcome]string{
-	ranking.Excluded: outcomeFiltered, ranking.Expired: "expired", ranking.Applied: "applied",
-	ranking.Duplicate: "duplicate", ranking.TooLate: outcomeDeadLettered,
+var outcomeLabels = map[write.Outcome]string{
+	write.Excluded: outcomeFiltered, write.Expired: "expired", write.Applied: "applied",
+	write.Duplicate: "duplicate", write.TooLate: outcomeDeadLettered,
 }
 
 type metrics struct {
@@ -32,7 +34,7 @@ type metrics struct {
 	lastProgress, standby                                         prometheus.Gauge
 }
 
-func newMetrics(registry prometheus.Registerer, options *ranking.Options, progress *progress) *metrics {
+func newMetrics(registry prometheus.Registerer, options *store.Options, progress *progress) *metrics {
 	registry.MustRegister(progress)
 	factory := promauto.With(registry)
 	counter := func(name, help string) prometheus.Counter {
@@ -89,15 +91,15 @@ func newMetrics(registry prometheus.Registerer, options *ranking.Options, progre
 }
 
 // observe counts a batch that Redis has confirmed.
-func (m *metrics) observe(batch *batch, outcomes ranking.Outcomes) {
-	var counts [ranking.TooLate + 1]int
+func (m *metrics) observe(batch *batch, outcomes write.Outcomes) {
+	var counts [write.TooLate + 1]int
 	for _, outcome := range outcomes {
 		counts[outcome]++
 	}
 	for outcome, label := range outcomeLabels {
 		m.events.WithLabelValues(label).Add(float64(counts[outcome]))
 	}
-	m.deadLetters.WithLabelValues(string(mapping.ReasonTooLate)).Add(float64(counts[ranking.TooLate]))
+	m.deadLetters.WithLabelValues(string(mapping.ReasonTooLate)).Add(float64(counts[write.TooLate]))
 	m.events.WithLabelValues(outcomeFiltered).Add(float64(batch.filtered))
 	for reason, count := range batch.rejected {
 		m.events.WithLabelValues(outcomeDeadLettered).Add(float64(count))

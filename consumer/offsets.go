@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"rollrank/ranking"
+	"rollrank/ranking/store"
 )
 
 // PartitionStatus is how the boards stand on one partition. An offset that is not known is -1.
@@ -37,7 +38,7 @@ func (p PartitionStatus) Answers() bool { return min(p.Start, p.End) >= 0 }
 
 // Partitions reports on every partition of the topics, in order.
 func (a *Admin) Partitions(ctx context.Context) ([]PartitionStatus, error) {
-	logs, err := a.logs(ctx, a.topics)
+	logs, err := a.Logs(ctx, a.topics)
 	if err != nil {
 		return nil, err
 	}
@@ -45,7 +46,7 @@ func (a *Admin) Partitions(ctx context.Context) ([]PartitionStatus, error) {
 	if err != nil {
 		return nil, err
 	}
-	positions, err := a.store.Positions(ctx, slices.Collect(maps.Keys(logs)))
+	positions, err := a.db.Positions(ctx, slices.Collect(maps.Keys(logs)))
 	if err != nil {
 		return nil, err
 	}
@@ -58,13 +59,13 @@ func (a *Admin) Partitions(ctx context.Context) ([]PartitionStatus, error) {
 		if commit, ok := commits[partition]; ok {
 			status.Committed = commit.offset
 		}
-		if log.replaces(position) {
+		if position.ReplacedBy(log.TopicID) {
 			status.Position = 0
 		}
 		if status.Position >= 0 {
 			status.Lost = max(log.Start-status.Position, 0)
 		}
-		if log.known() {
+		if log.Known() {
 			status.Lag, status.Held = max(log.Stable-max(status.Position, log.Start), 0), max(log.End-log.Stable, 0)
 		}
 		statuses = append(statuses, status)
@@ -72,14 +73,9 @@ func (a *Admin) Partitions(ctx context.Context) ([]PartitionStatus, error) {
 	return statuses, nil
 }
 
-// replaces reports whether the log is of a later topic than the position, with the same name.
-func (l Log) replaces(position ranking.Position) bool {
-	return position.TopicID != l.TopicID && position.TopicID != "" && l.TopicID != ""
-}
-
 // OffsetsAt finds in each partition the first record stamped at or after a time, or else the end.
 func (a *Admin) OffsetsAt(ctx context.Context, at time.Time) (map[ranking.Partition]int64, error) {
-	listed, err := a.client.ListOffsetsAfterMilli(ctx, max(at.UnixMilli(), 0), a.topics...)
+	listed, err := a.ListOffsetsAfterMilli(ctx, max(at.UnixMilli(), 0), a.topics...)
 	if err == nil {
 		err = listed.Error()
 	}
@@ -98,9 +94,9 @@ func (a *Admin) Move(ctx context.Context, targets map[ranking.Partition]int64, f
 	for {
 		planned, err := a.planMove(ctx, targets, forwardOnly)
 		if err == nil {
-			err = a.store.Move(ctx, planned.from, planned.to, planned.completeFrom)
+			err = a.db.Move(ctx, planned.from, planned.to, planned.completeFrom)
 		}
-		if !errors.Is(err, ranking.ErrRewound) {
+		if !errors.Is(err, store.ErrRewound) {
 			return err
 		}
 	}
@@ -113,38 +109,38 @@ func (a *Admin) CheckMove(ctx context.Context, targets map[ranking.Partition]int
 }
 
 type move struct {
-	from, to     ranking.Positions
+	from, to     store.Positions
 	completeFrom time.Time
 }
 
 func (a *Admin) planMove(ctx context.Context, targets map[ranking.Partition]int64, forwardOnly bool) (*move, error) {
-	if err := a.store.Refresh(ctx); err != nil {
+	if err := a.db.Refresh(ctx); err != nil {
 		return nil, err
 	}
-	logs, err := a.logs(ctx, a.topics)
+	logs, err := a.Logs(ctx, a.topics)
 	if err != nil {
 		return nil, err
 	}
-	held, err := a.store.Positions(ctx, slices.Collect(maps.Keys(targets)))
+	held, err := a.db.Positions(ctx, slices.Collect(maps.Keys(targets)))
 	if err != nil {
 		return nil, err
 	}
-	planned := &move{from: held, to: ranking.Positions{}}
+	planned := &move{from: held, to: store.Positions{}}
 	for _, partition := range held.Partitions() {
 		target := targets[partition]
 		for _, position := range held[partition] {
-			if position == ranking.NoPosition {
+			if position == store.NoPosition {
 				return nil, fmt.Errorf("partition %s has no position yet: run the service first, with kafka.start set to where it should begin", partition)
 			}
-			if logs[partition].replaces(position) {
+			if position.ReplacedBy(logs[partition].TopicID) {
 				position = firstPosition(0, logs[partition].TopicID)
 			}
-			if target < position.First && a.store.Origin().Adopted {
+			if target < position.First && a.db.Origin().Adopted {
 				return nil, fmt.Errorf("%w: the adopted scores already hold the records of %s before offset %d, so reading them would count them twice",
-					ranking.ErrRefused, partition, position.First)
+					store.ErrRefused, partition, position.First)
 			}
 			if target > position.Offset {
-				planned.completeFrom = a.store.Now()
+				planned.completeFrom = a.db.Now()
 			}
 			if target > position.Offset || (target < position.Offset && !forwardOnly) {
 				position.Offset, position.Epoch, position.First = target, -1, min(position.First, target)

@@ -8,7 +8,9 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"rollrank/internal/kafka"
 	"rollrank/ranking"
+	"rollrank/ranking/store"
 )
 
 // progress is how this instance stands on its own partitions. It is a collector,
@@ -16,11 +18,11 @@ import (
 type progress struct {
 	mutex     sync.Mutex
 	assigned  map[ranking.Partition]struct{}
-	confirmed ranking.Positions
-	logs      map[ranking.Partition]Log
+	confirmed store.Positions
+	logs      map[ranking.Partition]kafka.Log
 	stopped   map[ranking.Partition]bool
-	// lostUpTo keeps a stopped partition's loss from being counted by every pass.
-	lostUpTo map[ranking.Partition]Log
+	// lostUpTo keeps a stopped partition's loss from being counted by every session.
+	lostUpTo map[ranking.Partition]kafka.Log
 	// When the first record of the batch being read, and of the one being written, was produced.
 	reading, writing time.Time
 }
@@ -35,23 +37,23 @@ func (p *progress) assign(partitions map[ranking.Partition]struct{}) {
 	p.update(func() { p.assigned = maps.Clone(partitions) })
 }
 
-func (p *progress) confirm(positions ranking.Positions) {
+func (p *progress) confirm(positions store.Positions) {
 	p.update(func() { p.confirmed, p.writing = positions, time.Time{} })
 }
 
-func (p *progress) measure(logs map[ranking.Partition]Log)  { p.update(func() { p.logs = logs }) }
-func (p *progress) stop(stopped map[ranking.Partition]bool) { p.update(func() { p.stopped = stopped }) }
-func (p *progress) readingSince(produced time.Time)         { p.update(func() { p.reading = produced }) }
-func (p *progress) writingSince(produced time.Time)         { p.update(func() { p.writing = produced }) }
+func (p *progress) measure(logs map[ranking.Partition]kafka.Log) { p.update(func() { p.logs = logs }) }
+func (p *progress) stop(stopped map[ranking.Partition]bool)      { p.update(func() { p.stopped = stopped }) }
+func (p *progress) readingSince(produced time.Time)              { p.update(func() { p.reading = produced }) }
+func (p *progress) writingSince(produced time.Time)              { p.update(func() { p.writing = produced }) }
 
 // noteLoss returns how many of the records gone from before a log's start are news.
-func (p *progress) noteLoss(partition ranking.Partition, log Log, gone int64) int64 {
+func (p *progress) noteLoss(partition ranking.Partition, log kafka.Log, gone int64) int64 {
 	p.update(func() {
 		if before, noted := p.lostUpTo[partition]; noted && before.TopicID == log.TopicID {
 			gone = min(gone, log.Start-before.Start)
 		}
 		if p.lostUpTo == nil {
-			p.lostUpTo = map[ranking.Partition]Log{}
+			p.lostUpTo = map[ranking.Partition]kafka.Log{}
 		}
 		p.lostUpTo[partition] = log
 	})
@@ -93,7 +95,7 @@ func (p *progress) Collect(metrics chan<- prometheus.Metric) {
 			stopped = 1
 		}
 		gauge(stoppedDesc, stopped, labels...)
-		if log, listed := p.logs[partition]; listed && log.known() && p.confirmed[partition] != nil {
+		if log, listed := p.logs[partition]; listed && log.Known() && p.confirmed[partition] != nil {
 			gauge(lagDesc, float64(max(log.Stable-p.confirmed.Earliest(partition).Offset, 0)), labels...)
 		}
 	}

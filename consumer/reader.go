@@ -12,8 +12,11 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"rollrank/internal/backoff"
+	"rollrank/internal/kafka"
 	"rollrank/internal/mapping"
 	"rollrank/ranking"
+	"rollrank/ranking/store"
+	"rollrank/ranking/write"
 )
 
 const (
@@ -34,13 +37,13 @@ type chunk struct {
 // reader turns records into batches.
 type reader struct {
 	*Consumer
-	from   ranking.Positions
+	from   store.Positions
 	mapper *mapping.Mapper
 	open   *batch
 }
 
-func newReader(consumer *Consumer, from ranking.Positions) *reader {
-	return &reader{Consumer: consumer, from: from, mapper: consumer.rules.NewMapper(), open: newBatch(consumer.store.NewBatch(from))}
+func newReader(consumer *Consumer, from store.Positions) *reader {
+	return &reader{Consumer: consumer, from: from, mapper: consumer.rules.NewMapper(), open: newBatch(write.NewBatch(consumer.db, from))}
 }
 
 // run reads until ctx ends or a partition fails, and then hands over what it
@@ -50,7 +53,7 @@ func (r *reader) run(ctx context.Context, partitions []ranking.Partition, batche
 		<-ctx.Done()
 		return nil
 	}
-	size := newFetchSize(min(r.admin.brokerCount(ctx), len(partitions)))
+	size := newFetchSize(min(r.admin.BrokerCount(ctx), len(partitions)))
 	client, err := r.newClient(partitions, size)
 	if err != nil {
 		return err
@@ -87,7 +90,7 @@ func (r *reader) newClient(partitions []ranking.Partition, size *fetchSize) (*kg
 	}
 	perBroker := size.next()
 	return kgo.NewClient(append(r.config.ClientOptions(),
-		kgo.WithLogger(r.clientLogger()),
+		kafka.WithLogger(r.logger),
 		kgo.WithHooks(size, kprom.NewMetrics("rollrank_kafka", kprom.Registerer(countersOnly{r.registry}))),
 		kgo.ConsumePartitions(offsets),
 		kgo.ConsumeResetOffset(kgo.NoResetOffset()),
@@ -105,7 +108,7 @@ func (r *reader) newClient(partitions []ranking.Partition, size *fetchSize) (*kg
 }
 
 // poll ends at the first error of any partition, before its records: after a
-// truncation they reuse offsets. The next pass works out what happened.
+// truncation they reuse offsets. The next session works out what happened.
 func (r *reader) poll(ctx context.Context, client *kgo.Client, size *fetchSize, fetched chan<- []chunk) error {
 	for {
 		fetches := client.PollFetches(ctx)
@@ -117,7 +120,7 @@ func (r *reader) poll(ctx context.Context, client *kgo.Client, size *fetchSize, 
 		for _, failure := range fetches.Errors() {
 			r.metrics.kafkaErrors.WithLabelValues(operationFetch).Inc()
 			partition := ranking.Partition{Topic: failure.Topic, Number: failure.Partition}
-			// Another pass would only meet such a batch again, at the other partitions' cost.
+			// Another session would only meet such a batch again, at the other partitions' cost.
 			if _, tooLarge := errors.AsType[*kgo.ErrDecompressTooLarge](failure.Err); !tooLarge {
 				return fmt.Errorf("fetch %s: %w", partition, failure.Err)
 			}
@@ -141,7 +144,7 @@ func (r *reader) chunksOf(fetches kgo.Fetches) (chunks []chunk, err error) {
 		for _, topic := range fetch.Topics {
 			for _, fetched := range topic.Partitions {
 				partition := ranking.Partition{Topic: topic.Topic, Number: fetched.Partition}
-				if (Log{TopicID: formatTopicID(topic.TopicID)}).replaces(r.from.Earliest(partition)) {
+				if r.from.Earliest(partition).ReplacedBy(kafka.FormatTopicID(topic.TopicID)) {
 					return nil, fmt.Errorf("%w: %s", errTopicReplaced, topic.Topic)
 				}
 				for records := range slices.Chunk(fetched.Records, recordsPerChunk) {
@@ -188,7 +191,7 @@ func (r *reader) openNext() {
 
 // add waits for the writer in mid-chunk if the batch fills, since a record may hold many events.
 func (r *reader) add(ctx context.Context, chunk chunk, batches chan<- *batch) error {
-	now := r.store.Now()
+	now := r.db.Now()
 	for i, record := range chunk.records {
 		if r.open.full() {
 			select {
@@ -230,6 +233,6 @@ func (r *reader) mapRecord(ctx context.Context, record *kgo.Record, now time.Tim
 		if err := pause.Wait(ctx); err != nil {
 			return nil, err
 		}
-		now = r.store.Now()
+		now = r.db.Now()
 	}
 }

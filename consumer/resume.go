@@ -10,16 +10,18 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 
+	"rollrank/internal/kafka"
 	"rollrank/ranking"
+	"rollrank/ranking/store"
 )
 
 // resume loads the positions of partitions, and squares them with what Kafka now
 // holds. readable leaves out the partitions that have to wait for an operator.
-func (c *Consumer) resume(ctx context.Context, partitions []ranking.Partition) (positions ranking.Positions, readable []ranking.Partition, err error) {
+func (c *Consumer) resume(ctx context.Context, partitions []ranking.Partition) (positions store.Positions, readable []ranking.Partition, err error) {
 	if len(partitions) == 0 {
 		return nil, nil, nil
 	}
-	logs, err := c.admin.logs(ctx, c.admin.topics)
+	logs, err := c.admin.Logs(ctx, c.admin.topics)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -31,12 +33,12 @@ func (c *Consumer) resume(ctx context.Context, partitions []ranking.Partition) (
 		_, exists := logs[partition]
 		return !exists
 	})
-	held, err := c.store.Positions(ctx, partitions)
+	held, err := c.db.Positions(ctx, partitions)
 	if err != nil {
 		return nil, nil, err
 	}
 	// Listed again, because a former owner may have moved a position past the first listing.
-	if logs, err = c.admin.logs(ctx, c.admin.topics); err != nil {
+	if logs, err = c.admin.Logs(ctx, c.admin.topics); err != nil {
 		return nil, nil, err
 	}
 	if positions, err = c.followLogs(ctx, held, logs); err != nil {
@@ -51,21 +53,21 @@ func (c *Consumer) resume(ctx context.Context, partitions []ranking.Partition) (
 			if !c.config.ContinueOnDataLoss {
 				continue
 			}
-			positions[partition], completeFrom = notBefore(positions[partition], logs[partition].Start), c.store.Now()
+			positions[partition], completeFrom = notBefore(positions[partition], logs[partition].Start), c.db.Now()
 		}
 		readable = append(readable, partition)
 	}
-	if err := c.store.Move(ctx, held, positions, completeFrom); err != nil {
+	if err := c.db.Move(ctx, held, positions, completeFrom); err != nil {
 		return nil, nil, err
 	}
 	c.reportLosses(lost, logs)
 	c.progress.confirm(positions)
-	// What the last pass had read is now written, or will be read again.
+	// What the last session had read is now written, or will be read again.
 	c.progress.readingSince(time.Time{})
 	return positions, readable, nil
 }
 
-func (c *Consumer) reportLosses(lost map[ranking.Partition]int64, logs map[ranking.Partition]Log) {
+func (c *Consumer) reportLosses(lost map[ranking.Partition]int64, logs map[ranking.Partition]kafka.Log) {
 	stopped := map[ranking.Partition]bool{}
 	for partition, records := range lost {
 		if unreported := c.progress.noteLoss(partition, logs[partition], records); unreported > 0 {
@@ -82,7 +84,7 @@ func (c *Consumer) reportLosses(lost map[ranking.Partition]int64, logs map[ranki
 }
 
 // notBefore moves each shard that is before offset up to it.
-func notBefore(shards []ranking.Position, offset int64) []ranking.Position {
+func notBefore(shards []store.Position, offset int64) []store.Position {
 	moved := slices.Clone(shards)
 	for i := range moved {
 		if moved[i].Offset < offset {
@@ -96,14 +98,14 @@ func notBefore(shards []ranking.Position, offset int64) []ranking.Position {
 // only to this instance's, so that a topic is either known or new as a whole. A
 // new topic is read from its oldest record. A partition added to a known topic
 // is needed from offset 0, so records that have expired from it count as lost.
-func (c *Consumer) placeNewPartitions(ctx context.Context, logs map[ranking.Partition]Log) error {
-	held, err := c.store.Positions(ctx, slices.Collect(maps.Keys(logs)))
+func (c *Consumer) placeNewPartitions(ctx context.Context, logs map[ranking.Partition]kafka.Log) error {
+	held, err := c.db.Positions(ctx, slices.Collect(maps.Keys(logs)))
 	if err != nil {
 		return err
 	}
-	placed, knownTopics := ranking.Positions{}, map[string]bool{}
+	placed, knownTopics := store.Positions{}, map[string]bool{}
 	for partition, shards := range held {
-		if slices.Contains(shards, ranking.NoPosition) {
+		if slices.Contains(shards, store.NoPosition) {
 			placed[partition] = slices.Clone(shards)
 		} else {
 			knownTopics[partition.Topic] = true
@@ -118,21 +120,21 @@ func (c *Consumer) placeNewPartitions(ctx context.Context, logs map[ranking.Part
 	}
 	for partition, shards := range placed {
 		position := firstPosition(0, logs[partition].TopicID)
-		if note := c.admin.ownNote(commits[partition]); note != nil {
-			position = firstPosition(note.First, note.TopicID)
+		if metadata := c.admin.ownMetadata(commits[partition]); metadata != nil {
+			position = firstPosition(metadata.First, metadata.TopicID)
 		} else if !knownTopics[partition.Topic] {
-			if !logs[partition].known() {
-				return errNoLeader(partition)
+			if !logs[partition].Known() {
+				return kafka.NoLeaderError(partition)
 			}
 			position = firstPosition(logs[partition].Start, position.TopicID)
 		}
 		for i := range shards {
-			if shards[i] == ranking.NoPosition {
+			if shards[i] == store.NoPosition {
 				shards[i] = position
 			}
 		}
 	}
-	if err := c.store.Move(ctx, held, placed, time.Time{}); !errors.Is(err, ranking.ErrRewound) {
+	if err := c.db.Move(ctx, held, placed, time.Time{}); !errors.Is(err, store.ErrRewound) {
 		return err
 	}
 	return c.placeNewPartitions(ctx, logs)
@@ -140,15 +142,15 @@ func (c *Consumer) placeNewPartitions(ctx context.Context, logs map[ranking.Part
 
 // followLogs moves positions back to the start of a topic that was created again,
 // and to where a truncated log diverged. Reading again is always safe.
-func (c *Consumer) followLogs(ctx context.Context, held ranking.Positions, logs map[ranking.Partition]Log) (ranking.Positions, error) {
-	followed := make(ranking.Positions, len(held))
+func (c *Consumer) followLogs(ctx context.Context, held store.Positions, logs map[ranking.Partition]kafka.Log) (store.Positions, error) {
+	followed := make(store.Positions, len(held))
 	for partition, shards := range held {
-		if _, exists := logs[partition]; !exists || slices.Contains(shards, ranking.NoPosition) {
+		if _, exists := logs[partition]; !exists || slices.Contains(shards, store.NoPosition) {
 			return nil, fmt.Errorf("partition %s changed while its position was loaded", partition)
 		}
 		followed[partition] = slices.Clone(shards)
 	}
-	for shard := range c.store.Options().Redis.Keyspaces() {
+	for shard := range c.db.Options().Redis.Keyspaces() {
 		if err := c.followShard(ctx, followed, shard, logs); err != nil {
 			return nil, err
 		}
@@ -157,23 +159,23 @@ func (c *Consumer) followLogs(ctx context.Context, held ranking.Positions, logs 
 }
 
 // followShard changes one shard's positions in place.
-func (c *Consumer) followShard(ctx context.Context, followed ranking.Positions, shard int, logs map[ranking.Partition]Log) error {
+func (c *Consumer) followShard(ctx context.Context, followed store.Positions, shard int, logs map[ranking.Partition]kafka.Log) error {
 	var request kadm.OffsetForLeaderEpochRequest
 	for partition, shards := range followed {
 		position, log := &shards[shard], logs[partition]
-		if log.replaces(*position) {
+		if position.ReplacedBy(log.TopicID) {
 			c.logger.Warn("the topic was created again; reading it from its start", "partition", partition.String())
 			*position = firstPosition(0, log.TopicID)
 		}
 		position.TopicID = log.TopicID
-		if position.Epoch >= 0 && log.known() {
+		if position.Epoch >= 0 && log.Known() {
 			request.Add(partition.Topic, partition.Number, position.Epoch)
 		}
 	}
 	var epochs kadm.OffsetsForLeaderEpochs
 	if len(request) > 0 {
 		var err error
-		if epochs, err = c.admin.client.OffsetForLeaderEpoch(ctx, request); err != nil {
+		if epochs, err = c.admin.OffsetForLeaderEpoch(ctx, request); err != nil {
 			return fmt.Errorf("check the logs for truncation: %w", err)
 		}
 	}

@@ -19,7 +19,7 @@ var errTopicReplaced = errors.New("a topic was deleted or created")
 func (c *Consumer) watchLogs(ctx context.Context) error {
 	var began map[string]string
 	for ; ctx.Err() == nil; _ = backoff.Sleep(ctx, watchInterval) {
-		logs, err := c.admin.logs(ctx, c.admin.topics)
+		logs, err := c.admin.Logs(ctx, c.admin.topics)
 		if err != nil {
 			if ctx.Err() == nil {
 				c.metrics.kafkaErrors.WithLabelValues(operationFetch).Inc()
@@ -49,8 +49,8 @@ func (c *Consumer) watchLogs(ctx context.Context) error {
 // or a failover. An evicted ledger would let repeats count, with no other sign.
 func (c *Consumer) watchEviction(ctx context.Context) error {
 	for backoff.Sleep(ctx, watchInterval) == nil {
-		// The pass reports a Redis that does not answer.
-		nodes, _ := c.store.Nodes(ctx)
+		// The session reports a Redis that does not answer.
+		nodes, _ := c.db.Nodes(ctx)
 		for _, node := range nodes {
 			if err := node.CheckEviction(); err != nil {
 				return err

@@ -5,42 +5,50 @@
 // a first write that can grow memory, and never stops a script half way.
 package lua
 
-import _ "embed"
+import (
+	"embed"
 
-// Definitions that several scripts share, joined in front of them.
-var (
-	//go:embed shared_fold.lua
-	fold string
-	//go:embed shared_job.lua
-	job string
-	//go:embed shared_ledger.lua
-	ledger string
+	"github.com/redis/go-redis/v9"
 )
 
+//go:embed *.lua
+var files embed.FS
+
+// Script is one operation. Its Name labels it in the metrics.
+type Script struct {
+	Name string
+	*redis.Script
+}
+
+// load joins the files that define what a script shares with others in front of it.
+func load(name string, shared ...string) Script {
+	var source []byte
+	for _, file := range append(shared, name) {
+		text, err := files.ReadFile(file + ".lua")
+		if err != nil {
+			panic(err)
+		}
+		source = append(source, text...)
+	}
+	return Script{Name: name, Script: redis.NewScript(string(source))}
+}
+
+// The scripts that write.
 var (
-	//go:embed apply_events.lua
-	applyEvents string
-	//go:embed build_window.lua
-	buildWindow string
-	//go:embed forget_ids.lua
-	forgetIDs string
-	//go:embed forget_streaks.lua
-	forgetStreaks string
-	//go:embed remove_members.lua
-	removeMembers string
+	ApplyEvents   = load("apply_events", "shared_fold", "shared_ledger")
+	BuildWindow   = load("build_window", "shared_fold", "shared_job")
+	ForgetIDs     = load("forget_ids", "shared_ledger", "shared_job")
+	ForgetStreaks = load("forget_streaks", "shared_job")
+	RemoveMembers = load("remove_members", "shared_job")
+	RemoveSets    = load("remove_sets")
+	SwapState     = load("swap_state")
 )
 
-// The scripts that write, and the one that loads the state they check.
+// The scripts that only read, and so also run while Redis is out of memory.
 var (
-	ApplyEvents   = fold + ledger + applyEvents
-	BuildWindow   = fold + job + buildWindow
-	ForgetIDs     = ledger + job + forgetIDs
-	ForgetStreaks = job + forgetStreaks
-	RemoveMembers = job + removeMembers
-	//go:embed remove_sets.lua
-	RemoveSets string
-	//go:embed load_state.lua
-	LoadState string
-	//go:embed swap_state.lua
-	SwapState string
+	LoadState   = load("load_state")
+	ReadRange   = load("read_range", "shared_read")
+	ReadSamples = load("read_samples", "shared_read")
+	ReadPlaces  = load("read_places", "shared_read")
+	ReadSize    = load("read_size")
 )

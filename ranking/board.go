@@ -1,5 +1,5 @@
-// Package ranking holds the leaderboards: what a board is, the keys it lives
-// in, the exactly-once write protocol, its upkeep and its queries.
+// Package ranking says what a board is: its periods, its events, how they fold
+// into scores, and the keys that hold them. It does no I/O.
 package ranking
 
 import (
@@ -82,8 +82,16 @@ func (b *Board) InCampaign(at time.Time) bool {
 	return (b.From.IsZero() || !at.Before(b.From)) && (b.Until.IsZero() || at.Before(b.Until))
 }
 
-// timed reports whether folding needs the time of each member's score, which
+// Timed reports whether folding needs the time of each member's score, which
 // then lives in a hash beside each sorted set.
-func (b *Board) timed() bool {
+func (b *Board) Timed() bool {
 	return b.Op == OpLatest || b.Ties == TiesFirst
+}
+
+// KeysPerSet is 2 where each set has a hash of times beside it.
+func (b *Board) KeysPerSet() int {
+	if b.Timed() {
+		return 2
+	}
+	return 1
 }

@@ -3,6 +3,7 @@ package ranking
 import (
 	"fmt"
 	"strconv"
+	"strings"
 
 	"github.com/zeebo/xxh3"
 )
@@ -15,17 +16,23 @@ type Keyspace struct {
 	own string
 }
 
-// Keyspaces has one Keyspace for each shard.
-func (c RedisConfig) Keyspaces() []Keyspace {
-	spaces := make([]Keyspace, max(c.Shards, 1))
+// Keyspaces has one Keyspace for each shard. A Cluster needs them tagged.
+func Keyspaces(namespace string, shards int, tagged bool) []Keyspace {
+	spaces := make([]Keyspace, max(shards, 1))
 	for i := range spaces {
-		if c.Mode == ModeCluster {
-			spaces[i].tag = fmt.Sprintf("{%s:%d}:", c.Namespace, i)
+		if tagged {
+			spaces[i].tag = fmt.Sprintf("{%s:%d}:", namespace, i)
 		}
-		spaces[i].own = spaces[i].tag + c.Namespace + ":"
+		spaces[i].own = spaces[i].tag + namespace + ":"
 	}
 	return spaces
 }
+
+// Tag starts every key of the shard.
+func (k Keyspace) Tag() string { return k.tag }
+
+// OwnPrefix starts every key of the shard that is not a board.
+func (k Keyspace) OwnPrefix() string { return k.own }
 
 // ShardOf says which of several shards holds a member's score: its scope's on a
 // scoped board, and otherwise its own.
@@ -51,57 +58,80 @@ func setName(board, scope, label string) string {
 	return board + ":" + scope + ":" + label
 }
 
-func (k Keyspace) state() string                { return k.own + "state" }
-func (k Keyspace) positions() string            { return k.own + "positions" }
-func (k Keyspace) ledger(source string) string  { return k.own + "ids:" + source }
-func (k Keyspace) streaks(source string) string { return k.own + "streaks:" + source }
+// State is the hash that describes the deployment.
+func (k Keyspace) State() string { return k.own + "state" }
 
-// index lists a board's windows and buckets, so that nothing has to scan the keyspace.
-func (k Keyspace) index(board string) string { return k.own + "index:" + board }
+// Positions is the hash that says how far each partition has been counted.
+func (k Keyspace) Positions() string { return k.own + "positions" }
 
-// setKind tells a window that clients read from the one-period bucket that an
+// Ledger holds a source's event IDs.
+func (k Keyspace) Ledger(source string) string { return k.own + "ids:" + source }
+
+// Streaks holds the highest count of each of a source's streaks.
+func (k Keyspace) Streaks(source string) string { return k.own + "streaks:" + source }
+
+// Index lists a board's windows and buckets, so that nothing has to scan the keyspace.
+func (k Keyspace) Index(board string) string { return k.own + "index:" + board }
+
+// SetKind tells a window that clients read from the one-period bucket that an
 // incremental board builds windows from. Buckets sort first in the index.
-type setKind byte
+type SetKind byte
 
+// The kinds.
 const (
-	bucketSet setKind = 'b'
-	windowSet setKind = 'w'
+	BucketSet SetKind = 'b'
+	WindowSet SetKind = 'w'
 )
 
-// setRef identifies one window or bucket of a board.
-type setRef struct {
-	kind   setKind
-	period Period
-	scope  string
+// SetRef identifies one window or bucket of a board.
+type SetRef struct {
+	Kind   SetKind
+	Period Period
+	Scope  string
 }
 
 const indexPeriodDigits = 7
 
-// indexEntry sorts by kind, then period, then scope.
-func (r setRef) indexEntry() string {
-	return fmt.Sprintf("%c%0*d%s", r.kind, indexPeriodDigits, r.period-beforeAllPeriods, r.scope)
+// IndexEntry sorts by kind, then period, then scope.
+func (r SetRef) IndexEntry() string {
+	return fmt.Sprintf("%c%0*d%s", r.Kind, indexPeriodDigits, r.Period-BeforeAllPeriods, r.Scope)
 }
 
-func parseIndexEntry(entry string) (setRef, error) {
+// ParseIndexEntry is the inverse of IndexEntry.
+func ParseIndexEntry(entry string) (SetRef, error) {
 	const scopeAt = 1 + indexPeriodDigits
 	if len(entry) >= scopeAt {
 		if period, err := strconv.ParseInt(entry[1:scopeAt], 10, 32); err == nil {
-			return setRef{kind: setKind(entry[0]), period: Period(period) + beforeAllPeriods, scope: entry[scopeAt:]}, nil
+			return SetRef{Kind: SetKind(entry[0]), Period: Period(period) + BeforeAllPeriods, Scope: entry[scopeAt:]}, nil
 		}
 	}
-	return setRef{}, fmt.Errorf("damaged index entry %q", entry)
+	return SetRef{}, fmt.Errorf("damaged index entry %q", entry)
 }
 
-// appendSet appends a set's key and, on a timed board, that of its hash of times.
-func (k Keyspace) appendSet(keys []string, board *Board, set setRef) []string {
-	name := setName(board.Name, set.scope, board.Label(set.period))
+// AppendSet appends a set's key and, on a timed board, that of its hash of times.
+func (k Keyspace) AppendSet(keys []string, board *Board, set SetRef) []string {
+	name := setName(board.Name, set.Scope, board.Label(set.Period))
 	prefix, timesPrefix := k.tag, "times:"
-	if set.kind == bucketSet {
+	if set.Kind == BucketSet {
 		prefix, timesPrefix = k.own+"bucket:", "bucket-times:"
 	}
 	keys = append(keys, prefix+name)
-	if board.timed() {
+	if board.Timed() {
 		keys = append(keys, k.own+timesPrefix+name)
 	}
 	return keys
+}
+
+// ParseWindow is the inverse of Board.
+func (k Keyspace) ParseWindow(board *Board, key string) (SetRef, bool) {
+	label, named := strings.CutPrefix(key, k.tag+board.Name+":")
+	if !named {
+		return SetRef{}, false
+	}
+	scope := ""
+	if colon := strings.LastIndexByte(label, ':'); colon >= 0 {
+		scope, label = label[:colon], label[colon+1:]
+	}
+	period, dated := board.ParseLabel(label)
+	return SetRef{Kind: WindowSet, Period: period, Scope: scope}, dated && board.Scoped == (scope != "")
 }

@@ -175,21 +175,21 @@ func (b *Board) ParseLabel(label string) (Period, bool) {
 
 // Neither is a period of any real date.
 const (
-	beforeAllPeriods Period = -1_000_000
-	afterAllPeriods  Period = 8_000_000
+	BeforeAllPeriods Period = -1_000_000
+	AfterAllPeriods  Period = 8_000_000
 )
 
 // NewestExpired is the latest period that is past Keep at now.
 func (b *Board) NewestExpired(now time.Time) Period {
 	switch {
 	case b.Keep == KeepForever:
-		return beforeAllPeriods
+		return BeforeAllPeriods
 	case b.Window.Unit != UnitAll:
-		return max(b.PeriodAt(now.Add(-b.Keep))-1, beforeAllPeriods)
+		return max(b.PeriodAt(now.Add(-b.Keep))-1, BeforeAllPeriods)
 	case !b.Until.IsZero() && !now.Before(b.Until.Add(b.Keep)):
 		return 0
 	default:
-		return beforeAllPeriods
+		return BeforeAllPeriods
 	}
 }
 

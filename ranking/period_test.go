@@ -6,6 +6,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"rollrank/internal/model"
 	"rollrank/internal/testenv"
 )
 
@@ -14,11 +15,12 @@ func TestPeriodsTileTimeAndMatchTheModel(t *testing.T) {
 	// Santiago and Beirut skip midnight, Havana repeats it, and Lord Howe moves by half an hour.
 	zones := []string{"UTC", "Asia/Shanghai", "America/Santiago", "America/Havana", "Asia/Beirut", "Australia/Lord_Howe", "Pacific/Kiritimati"}
 	rapid.Check(t, func(t *rapid.T) {
-		board := plainBoard("b", rapid.SampledFrom([]string{"hour", "day", "week", "month"}).Draw(t, "window"))
-		var err error
+		window, err := ParseWindow(rapid.SampledFrom([]string{"hour", "day", "week", "month"}).Draw(t, "window"))
+		testenv.Must(t, err)
+		board := Board{Window: window}
 		board.Zone, err = time.LoadLocation(rapid.SampledFrom(zones).Draw(t, "zone"))
 		testenv.Must(t, err)
-		expected := modelBoards([]Board{board})[0]
+		expected := model.Board{Window: window.String(), Zone: board.Zone}
 		first := board.PeriodAt(time.Unix(rapid.Int64Range(1e9, 2e9).Draw(t, "second"), 0))
 		for period := first; period < first+370; period++ {
 			start, end := board.Bounds(period)

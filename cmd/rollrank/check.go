@@ -114,7 +114,7 @@ func (c *checkFlags) rehearse(report *checkReport, cfg *config.Config, reader *e
 	if c.now.IsZero() {
 		c.now = time.Now()
 	}
-	run := dryrun.New(cfg.Rules.NewRehearsal(c.source), cfg.Store, c.now)
+	run := dryrun.New(cfg.Rules.NewDryRun(c.source), cfg.Store.Boards, cfg.Store.Sources, cfg.Store.Redis.Keyspaces(), c.now)
 	var firstUnreadable error
 	for {
 		row, err := reader.Next()

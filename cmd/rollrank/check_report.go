@@ -14,10 +14,10 @@ import (
 
 	"rollrank/internal/dryrun"
 	"rollrank/internal/mapping"
-	"rollrank/ranking"
+	"rollrank/ranking/store"
 )
 
-func printConfigCheck(cmd *cobra.Command, options ranking.Options, asJSON bool) error {
+func printConfigCheck(cmd *cobra.Command, options store.Options, asJSON bool) error {
 	var names struct {
 		Sources []string `json:"sources"`
 		Boards  []string `json:"boards"`

@@ -6,12 +6,12 @@ import (
 	"os"
 	"time"
 
-	"rollrank/ranking"
+	"rollrank/ranking/store"
 )
 
 // useTestClocks lets the fault suite make days pass. Each variable names a file
 // that holds a duration, by which that clock is ahead.
-func useTestClocks(options *ranking.Options) {
+func useTestClocks(options *store.Options) {
 	options.Clock = clockAheadBy(os.Getenv("ROLLRANK_TEST_CLOCK"))
 	options.LocalClock = clockAheadBy(os.Getenv("ROLLRANK_TEST_LOCAL_CLOCK"))
 }

@@ -2,6 +2,6 @@
 
 package main
 
-import "rollrank/ranking"
+import "rollrank/ranking/store"
 
-func useTestClocks(*ranking.Options) {}
+func useTestClocks(*store.Options) {}

@@ -11,7 +11,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"rollrank/internal/demo"
-	"rollrank/ranking"
+	"rollrank/ranking/query"
+	"rollrank/ranking/store"
 )
 
 func newDemoCommand() *cobra.Command {
@@ -87,14 +88,14 @@ func watchDemo(ctx context.Context, out io.Writer, running demo.Demo, duration t
 }
 
 // demoTop is empty until the service has listed its boards.
-func demoTop(ctx context.Context, store *ranking.Store) (ranking.Page, error) {
-	if err := store.Refresh(ctx); err != nil {
-		return ranking.Page{}, err
+func demoTop(ctx context.Context, db *store.Store) (query.Page, error) {
+	if err := db.Refresh(ctx); err != nil {
+		return query.Page{}, err
 	}
-	if _, listed := store.BoardState(0); !listed {
-		return ranking.Page{}, nil
+	if _, listed := db.BoardProgress(0); !listed {
+		return query.Page{}, nil
 	}
-	return store.Top(ctx, ranking.Query{Board: store.Options().Boards[0].Name}, 0, demoRows)
+	return query.NewReader(db).Top(ctx, query.Query{Board: db.Options().Boards[0].Name}, 0, demoRows)
 }
 
 // overwriting draws a frame over the lines before it. Wrapping is off meanwhile,

@@ -5,7 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"rollrank/ranking"
+	"rollrank/ranking/store"
+	"rollrank/ranking/upkeep"
 )
 
 type droppedBoard struct {
@@ -25,16 +26,16 @@ func newDropCommand() *cobra.Command {
 	asJSON, agreed := addJSONFlag(cmd), addYesFlag(cmd)
 	isSource := cmd.Flags().Bool("source", false, "the name is a source's: let instances read its topics without it")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		store, cfg, err := openStore(cmd)
+		db, cfg, err := openStore(cmd)
 		if err != nil {
 			return err
 		}
-		defer func() { _ = store.Close() }()
+		defer func() { _ = db.Close() }()
 		name := args[0]
 		if *isSource {
-			return dropSource(cmd, store, name, *agreed, *asJSON)
+			return dropSource(cmd, db, name, *agreed, *asJSON)
 		}
-		sets, exists, err := store.CountSets(cmd.Context(), name)
+		sets, exists, err := upkeep.CountSets(cmd.Context(), db, name)
 		if err != nil {
 			return err
 		}
@@ -45,7 +46,7 @@ func newDropCommand() *cobra.Command {
 		if err := confirm(cmd, *agreed); err != nil {
 			return err
 		}
-		if err := store.Drop(cmd.Context(), name); err != nil {
+		if err := upkeep.Drop(cmd.Context(), db, name); err != nil {
 			return err
 		}
 		if *asJSON {
@@ -57,12 +58,12 @@ func newDropCommand() *cobra.Command {
 	return cmd
 }
 
-func dropSource(cmd *cobra.Command, store *ranking.Store, name string, agreed, asJSON bool) error {
+func dropSource(cmd *cobra.Command, db *store.Store, name string, agreed, asJSON bool) error {
 	cmd.PrintErrf("Instances without source %s may then read its topics, and pass its events over. Its scores stay.\n", name)
 	if err := confirm(cmd, agreed); err != nil {
 		return err
 	}
-	if err := store.DropSource(cmd.Context(), name); err != nil {
+	if err := upkeep.DropSource(cmd.Context(), db, name); err != nil {
 		return err
 	}
 	if asJSON {

@@ -13,7 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"rollrank/ranking"
+	"rollrank/ranking/query"
 )
 
 const (
@@ -48,15 +48,15 @@ func newExportCommand() *cobra.Command {
 			return nil
 		}
 	}
-	readsBoard(cmd, func(store *ranking.Store, query ranking.Query, _ []string) error {
+	readsBoard(cmd, func(boards *query.Reader, asked query.Query, _ []string) error {
 		// A refused export leaves its header in the buffer, and so prints nothing.
 		out := bufio.NewWriterSize(cmd.OutOrStdout(), 64<<10)
 		encoder := newMemberEncoder(out)
-		write := func(row ranking.Row) error { return encoder.Encode(row) }
+		write := func(row query.Row) error { return encoder.Encode(row) }
 		if *format == exportCSV {
 			write = startCSV(out, *withBOM, isTerminal(cmd.OutOrStdout()))
 		}
-		heading, err := store.Export(cmd.Context(), query, write)
+		heading, err := boards.Export(cmd.Context(), asked, write)
 		if err != nil {
 			return err
 		}
@@ -68,14 +68,14 @@ func newExportCommand() *cobra.Command {
 }
 
 // startCSV writes the header. The caller flushes out, which keeps any error.
-func startCSV(out *bufio.Writer, withBOM, toTerminal bool) func(ranking.Row) error {
+func startCSV(out *bufio.Writer, withBOM, toTerminal bool) func(query.Row) error {
 	if withBOM {
 		_, _ = out.WriteRune('\ufeff')
 	}
 	// Given a bufio.Writer, this adds no buffer of its own.
 	table := csv.NewWriter(out)
 	_ = table.Write([]string{"rank", "member", "score"})
-	return func(row ranking.Row) error {
+	return func(row query.Row) error {
 		return table.Write([]string{strconv.Itoa(row.Rank), spreadsheetText(row.Member, toTerminal), row.Score.String()})
 	}
 }

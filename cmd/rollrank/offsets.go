@@ -13,6 +13,7 @@ import (
 
 	"rollrank/consumer"
 	"rollrank/ranking"
+	"rollrank/ranking/store"
 )
 
 type offsetsFlags struct {
@@ -54,7 +55,7 @@ func newOffsetsCommand() *cobra.Command {
 	cmd.MarkFlagsMutuallyExclusive("accept-loss", "to")
 	asJSON, agreed := addJSONFlag(cmd), addYesFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		return withAdmin(cmd, func(_ *ranking.Store, admin *consumer.Admin) error {
+		return withAdmin(cmd, func(_ *store.Store, admin *consumer.Admin) error {
 			partitions, err := flags.choose(cmd.Context(), admin)
 			switch {
 			case err != nil:
@@ -71,18 +72,18 @@ func newOffsetsCommand() *cobra.Command {
 	return cmd
 }
 
-func withAdmin(cmd *cobra.Command, work func(*ranking.Store, *consumer.Admin) error) error {
-	store, cfg, err := openStore(cmd)
+func withAdmin(cmd *cobra.Command, work func(*store.Store, *consumer.Admin) error) error {
+	db, cfg, err := openStore(cmd)
 	if err != nil {
 		return err
 	}
-	defer func() { _ = store.Close() }()
-	admin, err := consumer.NewAdmin(cfg.Kafka, store)
+	defer func() { _ = db.Close() }()
+	admin, err := consumer.NewAdmin(cfg.Kafka, db)
 	if err != nil {
 		return err
 	}
 	defer admin.Close()
-	return work(store, admin)
+	return work(db, admin)
 }
 
 func (f *offsetsFlags) choose(ctx context.Context, admin *consumer.Admin) ([]consumer.PartitionStatus, error) {

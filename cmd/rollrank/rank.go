@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"rollrank/ranking"
+	"rollrank/ranking/query"
 )
 
 func newRankCommand() *cobra.Command {
@@ -17,10 +17,10 @@ func newRankCommand() *cobra.Command {
 		Example: "  rollrank rank gift_list_cache 42\n  rollrank rank gift_list_cache 42 --at 2023-12-25 --around 5",
 		Args:    namedArgs("BOARD", "MEMBER"),
 	}
-	around := cmd.Flags().Int("around", 0, fmt.Sprintf("how many neighbours to show on each side, up to %d", ranking.MaxNeighbours))
+	around := cmd.Flags().Int("around", 0, fmt.Sprintf("how many neighbours to show on each side, up to %d", query.MaxNeighbours))
 	asJSON := addJSONFlag(cmd)
-	readsBoard(cmd, func(store *ranking.Store, query ranking.Query, args []string) error {
-		standing, err := store.Rank(cmd.Context(), query, args[0], *around)
+	readsBoard(cmd, func(boards *query.Reader, asked query.Query, args []string) error {
+		standing, err := boards.Rank(cmd.Context(), asked, args[0], *around)
 		if err != nil {
 			return err
 		}
@@ -33,8 +33,8 @@ func newRankCommand() *cobra.Command {
 	return cmd
 }
 
-func formatStanding(standing ranking.Standing) string {
-	rows, marked := slices.Concat(standing.Above, []ranking.Row{standing.Row}, standing.Below), len(standing.Above)
+func formatStanding(standing query.Standing) string {
+	rows, marked := slices.Concat(standing.Above, []query.Row{standing.Row}, standing.Below), len(standing.Above)
 	if len(rows) == 1 {
 		marked = noMark
 	}

@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"rollrank/internal/deadletter/redrive"
 	"rollrank/internal/mapping"
-	"rollrank/internal/redrive"
 )
 
 func newRedriveCommand() *cobra.Command {
@@ -48,7 +48,7 @@ func runRedrive(cmd *cobra.Command, options redrive.Options, asJSON bool) error 
 	if err != nil {
 		return err
 	}
-	options.Kafka, options.Topics = cfg.Kafka, cfg.Topics()
+	options.Kafka, options.Topics = cfg.Kafka, cfg.Store.Topics()
 	report, err := redrive.Run(cmd.Context(), options)
 	if err != nil {
 		return err

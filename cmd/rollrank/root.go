@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"rollrank/internal/config"
-	"rollrank/ranking"
+	"rollrank/ranking/store"
 )
 
 func commands() []*cobra.Command {
@@ -52,7 +52,7 @@ func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr
 		root.PrintErrf("Usage: %s\nRun '%s --help' for more.\n", cmd.UseLine(), cmd.CommandPath())
 		return exitUsage
 	}
-	if _, invalid := errors.AsType[*config.Error](err); invalid || errors.Is(err, ranking.ErrRefused) {
+	if _, invalid := errors.AsType[*config.Error](err); invalid || errors.Is(err, store.ErrRefused) {
 		return exitUsage
 	}
 	return exitFailure

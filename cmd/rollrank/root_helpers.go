@@ -10,7 +10,7 @@ import (
 	"golang.org/x/term"
 
 	"rollrank/internal/config"
-	"rollrank/ranking"
+	"rollrank/ranking/store"
 )
 
 const configFlag = "config"
@@ -27,15 +27,15 @@ func newLogger(cmd *cobra.Command, cfg *config.Config) *slog.Logger {
 }
 
 // openStore loads the configuration and opens its store, which the caller closes.
-func openStore(cmd *cobra.Command) (*ranking.Store, *config.Config, error) {
+func openStore(cmd *cobra.Command) (*store.Store, *config.Config, error) {
 	cfg, err := loadConfig(cmd)
 	if err != nil {
 		return nil, nil, err
 	}
 	options := cfg.Store
 	options.Logger = newLogger(cmd, cfg)
-	store, err := ranking.Open(options)
-	return store, cfg, err
+	db, err := store.Open(options)
+	return db, cfg, err
 }
 
 func addJSONFlag(cmd *cobra.Command) *bool {

@@ -49,7 +49,7 @@ func runSend(cmd *cobra.Command, name string, options send.Options, asJSON bool)
 		return err
 	}
 	defer in.Close()
-	if topics := cfg.Topics(); !slices.Contains(topics, options.Topic) {
+	if topics := cfg.Store.Topics(); !slices.Contains(topics, options.Topic) {
 		cmd.PrintErrf("note: no source reads %s; they read %s\n", options.Topic, strings.Join(topics, ", "))
 	}
 	progress := &progress{out: cmd.ErrOrStderr()}

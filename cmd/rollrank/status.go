@@ -10,7 +10,7 @@ import (
 
 	"rollrank/consumer"
 	"rollrank/internal/status"
-	"rollrank/ranking"
+	"rollrank/ranking/store"
 )
 
 func newStatusCommand() *cobra.Command {
@@ -22,8 +22,8 @@ func newStatusCommand() *cobra.Command {
 	}
 	asJSON := addJSONFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		return withAdmin(cmd, func(store *ranking.Store, admin *consumer.Admin) (err error) {
-			report := status.Gather(cmd.Context(), store, admin)
+		return withAdmin(cmd, func(db *store.Store, admin *consumer.Admin) (err error) {
+			report := status.Gather(cmd.Context(), db, admin)
 			if *asJSON {
 				err = printJSON(cmd, report)
 			} else {

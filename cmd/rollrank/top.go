@@ -9,6 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"rollrank/ranking"
+	"rollrank/ranking/query"
+	"rollrank/ranking/store"
 )
 
 func newTopCommand() *cobra.Command {
@@ -18,11 +20,11 @@ func newTopCommand() *cobra.Command {
 		Example: "  rollrank top gift_list_cache\n  rollrank top room_gifters --scope 1024 --at 2023-12-25 --limit 100",
 		Args:    namedArgs("BOARD"),
 	}
-	limit := cmd.Flags().IntP("limit", "n", 10, fmt.Sprintf("how many members to show, up to %d", ranking.MaxPageSize))
+	limit := cmd.Flags().IntP("limit", "n", 10, fmt.Sprintf("how many members to show, up to %d", query.MaxPageSize))
 	offset := cmd.Flags().Int("offset", 0, "how many members to skip")
 	asJSON := addJSONFlag(cmd)
-	readsBoard(cmd, func(store *ranking.Store, query ranking.Query, _ []string) error {
-		page, err := store.Top(cmd.Context(), query, *offset, *limit)
+	readsBoard(cmd, func(boards *query.Reader, asked query.Query, _ []string) error {
+		page, err := boards.Top(cmd.Context(), asked, *offset, *limit)
 		if err != nil {
 			return err
 		}
@@ -37,26 +39,26 @@ func newTopCommand() *cobra.Command {
 
 // readsBoard gives a command whose first argument is a board the flags that
 // pick a period of it, and runs read on the store with the remaining arguments.
-func readsBoard(cmd *cobra.Command, read func(*ranking.Store, ranking.Query, []string) error) {
-	var query ranking.Query
+func readsBoard(cmd *cobra.Command, read func(*query.Reader, query.Query, []string) error) {
+	var asked query.Query
 	flags := cmd.Flags()
-	flags.StringVar(&query.Scope, "scope", "", "the `SCOPE` of a scoped board, such as a room")
-	flags.StringVar(&query.At, "at", "", "a `DATE`, a date-time or a period's label (default now)")
-	flags.StringVar((*string)(&query.Ranking), "ranking", string(ranking.RankingOrdinal), "ordinal (1, 2, 3, 4) or competition (1, 2, 2, 4)")
+	flags.StringVar(&asked.Scope, "scope", "", "the `SCOPE` of a scoped board, such as a room")
+	flags.StringVar(&asked.At, "at", "", "a `DATE`, a date-time or a period's label (default now)")
+	flags.StringVar((*string)(&asked.Ranking), "ranking", string(query.RankingOrdinal), "ordinal (1, 2, 3, 4) or competition (1, 2, 2, 4)")
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("ranking",
-		completeWords(string(ranking.RankingOrdinal), string(ranking.RankingCompetition))))
+		completeWords(string(query.RankingOrdinal), string(query.RankingCompetition))))
 	cmd.ValidArgsFunction = completeBoard
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		store, _, err := openStore(cmd)
+		db, _, err := openStore(cmd)
 		if err != nil {
 			return err
 		}
-		defer func() { _ = store.Close() }()
-		if err := store.Refresh(cmd.Context()); err != nil {
+		defer func() { _ = db.Close() }()
+		if err := db.Refresh(cmd.Context()); err != nil {
 			return err
 		}
-		query.Board = args[0]
-		return withExitStatus(read(store, query, args[1:]))
+		asked.Board = args[0]
+		return withExitStatus(read(query.NewReader(db), asked, args[1:]))
 	}
 }
 
@@ -65,12 +67,12 @@ func completeWords(words ...string) cobra.CompletionFunc {
 }
 
 func withExitStatus(err error) error {
-	refused, ok := errors.AsType[*ranking.QueryError](err)
+	refused, ok := errors.AsType[*query.Error](err)
 	switch {
-	case ok && (refused.Refusal == ranking.RefusalBadQuery || refused.Refusal == ranking.RefusalUnknownBoard):
+	case ok && (refused.Refusal == query.RefusalBadQuery || refused.Refusal == query.RefusalUnknownBoard):
 		return usageError{err}
-	case ok && refused.Refusal == ranking.RefusalBoardMismatch:
-		return fmt.Errorf("%w: %w", ranking.ErrRefused, err)
+	case ok && refused.Refusal == query.RefusalBoardMismatch:
+		return fmt.Errorf("%w: %w", store.ErrRefused, err)
 	default:
 		return err
 	}
@@ -78,7 +80,7 @@ func withExitStatus(err error) error {
 
 const minuteLayout = "2006-01-02 15:04 MST"
 
-func formatHeading(heading ranking.Heading) string {
+func formatHeading(heading query.Heading) string {
 	parts := []string{heading.Board}
 	if heading.Scope != "" {
 		parts = append(parts, "scope "+printable(heading.Scope))
@@ -93,7 +95,7 @@ func formatHeading(heading ranking.Heading) string {
 }
 
 // formatSpan leaves out the ends of an all board that no campaign has set.
-func formatSpan(span ranking.Span) string {
+func formatSpan(span query.Span) string {
 	isAll := span.Label == string(ranking.UnitAll)
 	first, last := (&ranking.Board{Window: ranking.Window{Unit: ranking.UnitAll}}).Bounds(0)
 	switch openStart, openEnd := isAll && span.Start.Equal(first), isAll && span.End.Equal(last); {
@@ -108,7 +110,7 @@ func formatSpan(span ranking.Span) string {
 	}
 }
 
-func incompleteNotice(heading ranking.Heading) string {
+func incompleteNotice(heading query.Heading) string {
 	if !heading.Incomplete() {
 		return ""
 	}

@@ -14,6 +14,8 @@ import (
 	"rollrank/internal/config"
 	"rollrank/internal/testenv"
 	"rollrank/ranking"
+	"rollrank/ranking/query"
+	"rollrank/ranking/store"
 )
 
 const readingYAML = `
@@ -38,10 +40,10 @@ func newBoardReader(t *testing.T, since time.Time, entries ...redis.Z) boardRead
 	path := testenv.WriteFile(t, "config.yaml", fmt.Sprintf(readingYAML, server.URL, 2))
 	cfg, err := config.Load(path)
 	testenv.Must(t, err)
-	store, err := ranking.Open(cfg.Store)
+	db, err := store.Open(cfg.Store)
 	testenv.Must(t, err)
-	defer store.Close()
-	testenv.Must(t, store.Register(t.Context(), ranking.Origin{Since: since}))
+	defer db.Close()
+	testenv.Must(t, db.Register(t.Context(), store.Origin{Since: since}))
 	testenv.Must(t, server.Client.ZAdd(t.Context(), "gifts:20231225", entries...).Err())
 	return boardReader{t: t, url: server.URL, config: path}
 }
@@ -97,7 +99,7 @@ func TestACampaignIsHeadedByItsDates(t *testing.T) {
 	} {
 		board.Window.Unit = ranking.UnitAll
 		start, end := board.Bounds(0)
-		if got := formatSpan(ranking.Span{Label: board.Label(0), Start: start, End: end}); got != want {
+		if got := formatSpan(query.Span{Label: board.Label(0), Start: start, End: end}); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}

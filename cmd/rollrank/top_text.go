@@ -11,13 +11,13 @@ import (
 
 	"github.com/rivo/uniseg"
 
-	"rollrank/ranking"
+	"rollrank/ranking/query"
 )
 
 const noMark = -1
 
 // formatRows lays rows out as a table, and points at the one whose index is marked.
-func formatRows(rows []ranking.Row, marked int) string {
+func formatRows(rows []query.Row, marked int) string {
 	if len(rows) == 0 {
 		return "Nobody to show.\n"
 	}

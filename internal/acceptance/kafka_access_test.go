@@ -9,8 +9,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 
-	"rollrank/consumer"
 	"rollrank/internal/config"
+	"rollrank/internal/kafka"
 	"rollrank/internal/testenv"
 )
 
@@ -115,7 +115,7 @@ func TestKafkaAccess(t *testing.T) {
 		old, renewed := newIdentity(t, "rollrank", stranger), newIdentity(t, "rollrank", authority)
 		cfg, err := config.Parse([]byte(deploy(t, "SSL", tlsKeys(authority, old)).config()))
 		testenv.Must(t, err)
-		equal(t, "refused before", errors.Is(cfg.Kafka.Ping(t.Context()), consumer.ErrAccess), true)
+		equal(t, "refused before", errors.Is(cfg.Kafka.Ping(t.Context()), kafka.ErrAccess), true)
 		testenv.Must(t, errors.Join(os.Rename(renewed.file, old.file), os.Rename(renewed.certFile, old.certFile)))
 		testenv.Must(t, cfg.Kafka.Ping(t.Context()))
 		testenv.Must(t, os.Rename(stranger.certFile, old.certFile))
@@ -123,12 +123,12 @@ func TestKafkaAccess(t *testing.T) {
 	})
 
 	t.Run("a broker that is down is no refusal", func(t *testing.T) {
-		kafka := consumer.Config{Brokers: []string{testenv.Address(t)}}
-		if err := kafka.Ping(t.Context()); err == nil || errors.Is(err, consumer.ErrAccess) {
+		settings := kafka.Config{Brokers: []string{testenv.Address(t)}}
+		if err := settings.Ping(t.Context()); err == nil || errors.Is(err, kafka.ErrAccess) {
 			t.Errorf("got %v", err)
 		}
-		kafka.Brokers = append(kafka.Brokers, broker.Brokers...)
-		testenv.Must(t, kafka.Ping(t.Context()))
+		settings.Brokers = append(settings.Brokers, broker.Brokers...)
+		testenv.Must(t, settings.Ping(t.Context()))
 	})
 }
 

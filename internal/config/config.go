@@ -9,31 +9,21 @@ import (
 	"io/fs"
 	"log/slog"
 	"path/filepath"
-	"slices"
 	"time"
 
-	"rollrank/consumer"
+	"rollrank/internal/kafka"
 	"rollrank/internal/mapping"
 	"rollrank/ranking"
+	"rollrank/ranking/store"
 )
 
 // Config is a checked configuration with every default filled in.
 type Config struct {
-	Kafka consumer.Config
-	Store ranking.Options
+	Kafka kafka.Config
+	Store store.Options
 	Rules *mapping.Rules
 	HTTP  HTTP
 	Log   Log
-}
-
-// Topics lists the topics of every source, sorted.
-func (c *Config) Topics() []string {
-	var topics []string
-	for _, source := range c.Store.Sources {
-		topics = append(topics, source.Topics...)
-	}
-	slices.Sort(topics)
-	return slices.Compact(topics)
 }
 
 // HTTP is the service's listener.

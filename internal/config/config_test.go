@@ -15,10 +15,11 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
-	"rollrank/consumer"
 	"rollrank/internal/config"
+	"rollrank/internal/kafka"
 	"rollrank/internal/testenv"
 	"rollrank/ranking"
+	"rollrank/ranking/store"
 )
 
 const minimal = `kafka:
@@ -75,13 +76,13 @@ func equal[T any](t *testing.T, got, want T) {
 func TestDefaults(t *testing.T) {
 	cfg, err := config.Parse([]byte(minimal))
 	testenv.Must(t, err)
-	equal(t, cfg.Kafka, consumer.Config{
-		Brokers: []string{"localhost:9092"}, Group: "rollrank", DeadLetterTopic: "rollrank.dead-letters", Start: consumer.StartEarliest,
+	equal(t, cfg.Kafka, kafka.Config{
+		Brokers: []string{"localhost:9092"}, Group: "rollrank", DeadLetterTopic: "rollrank.dead-letters", Start: kafka.StartEarliest,
 	})
 	zone, err := time.LoadLocation("Asia/Shanghai")
 	testenv.Must(t, err)
-	equal(t, cfg.Store, ranking.Options{
-		Redis:   ranking.RedisConfig{URL: "redis://localhost:6379/0", Mode: ranking.ModeStandalone, Shards: 1, Namespace: "rollrank"},
+	equal(t, cfg.Store, store.Options{
+		Redis:   store.RedisConfig{URL: "redis://localhost:6379/0", Mode: store.ModeStandalone, Shards: 1, Namespace: "rollrank"},
 		Sources: []ranking.Source{{Name: "gifts", Topics: []string{"gifts"}}},
 		Boards: []ranking.Board{{
 			Name: "gift_list_cache", Window: ranking.Window{Unit: ranking.UnitDay, Length: 7}, Zone: zone, Keep: 7 * 24 * time.Hour,
@@ -317,7 +318,7 @@ func FuzzParse(f *testing.F) {
 		if invalid, ok := errors.AsType[*config.Error](err); ok && len(invalid.Problems) > 0 {
 			return
 		}
-		if err != nil || cfg.Rules == nil || len(cfg.Store.Boards) == 0 || len(cfg.Kafka.Brokers) == 0 || len(cfg.Topics()) == 0 {
+		if err != nil || cfg.Rules == nil || len(cfg.Store.Boards) == 0 || len(cfg.Kafka.Brokers) == 0 || len(cfg.Store.Topics()) == 0 {
 			t.Fatalf("got %v, %v", cfg, err)
 		}
 	})

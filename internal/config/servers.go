@@ -6,9 +6,9 @@ import (
 	"strings"
 	"time"
 
-	"rollrank/consumer"
+	"rollrank/internal/kafka"
 	"rollrank/internal/mapping"
-	"rollrank/ranking"
+	"rollrank/ranking/store"
 )
 
 const (
@@ -16,24 +16,24 @@ const (
 	maxShards        = 256
 )
 
-func readKafka(v value) consumer.Config {
+func readKafka(v value) kafka.Config {
 	keys := v.required("{brokers: [localhost:9092], group: rollrank}").
 		section("brokers", "group", "dead_letter_topic", "start", "on_data_loss", "tls", "sasl")
 	group := keys.get("group").required("rollrank").expanded()
-	kafka := consumer.Config{
+	settings := kafka.Config{
 		Brokers:            readBrokers(keys.get("brokers").required("[localhost:9092]")),
 		Group:              group.text(""),
 		ContinueOnDataLoss: choose(keys.get("on_data_loss"), "stop", "continue") == "continue",
 		TLS:                readTLS(keys.get("tls")),
 		SASL:               readSASL(keys.get("sasl")),
 	}
-	kafka.Start, kafka.StartTime = readStart(keys.get("start").expanded())
+	settings.Start, settings.StartTime = readStart(keys.get("start").expanded())
 	if topic := keys.get("dead_letter_topic"); topic.present() {
-		kafka.DeadLetterTopic = topic.topic()
-	} else if kafka.DeadLetterTopic = kafka.Group + ".dead-letters"; !topicName.MatchString(kafka.DeadLetterTopic) {
-		group.fail("%q cannot begin the name of the dead-letter topic: use %s, or set kafka.dead_letter_topic", kafka.Group, topicLetters)
+		settings.DeadLetterTopic = topic.topic()
+	} else if settings.DeadLetterTopic = settings.Group + ".dead-letters"; !topicName.MatchString(settings.DeadLetterTopic) {
+		group.fail("%q cannot begin the name of the dead-letter topic: use %s, or set kafka.dead_letter_topic", settings.Group, topicLetters)
 	}
-	return kafka
+	return settings
 }
 
 func readBrokers(v value) []string {
@@ -50,28 +50,28 @@ func readBrokers(v value) []string {
 	return brokers
 }
 
-func readStart(v value) (consumer.StartFrom, time.Time) {
-	text := v.text(string(consumer.StartEarliest))
-	switch start := consumer.StartFrom(strings.ToLower(text)); start {
-	case consumer.StartEarliest, consumer.StartLatest, consumer.StartCommitted:
+func readStart(v value) (kafka.StartFrom, time.Time) {
+	text := v.text(string(kafka.StartEarliest))
+	switch start := kafka.StartFrom(strings.ToLower(text)); start {
+	case kafka.StartEarliest, kafka.StartLatest, kafka.StartCommitted:
 		return start, time.Time{}
 	default:
 		at, err := time.Parse(time.RFC3339, text)
 		if err != nil {
 			v.fail("%q is not earliest, latest, committed or an RFC 3339 time such as 2030-12-24T00:00:00+08:00", text)
 		}
-		return consumer.StartAtTime, at
+		return kafka.StartAtTime, at
 	}
 }
 
-func readSASL(v value) consumer.SASL {
+func readSASL(v value) kafka.SASL {
 	if !v.present() {
-		return consumer.SASL{}
+		return kafka.SASL{}
 	}
 	keys := v.section("mechanism", "username", "username_file", "password", "password_file")
-	return consumer.SASL{
+	return kafka.SASL{
 		Mechanism: choose(keys.get("mechanism").required("SCRAM-SHA-512").expanded(),
-			consumer.MechanismPlain, consumer.MechanismScramSHA256, consumer.MechanismScramSHA512),
+			kafka.MechanismPlain, kafka.MechanismScramSHA256, kafka.MechanismScramSHA512),
 		Username: keys.secret("username").required("rollrank").text(""),
 		Password: keys.secret("password").required("${KAFKA_PASSWORD}").text(""),
 	}
@@ -89,16 +89,16 @@ func (v value) topic() string {
 	return topic
 }
 
-func readRedis(v value) ranking.RedisConfig {
+func readRedis(v value) store.RedisConfig {
 	keys := v.required("{url: redis://localhost:6379/0}").section(
 		"url", "url_file", "mode", "shards", "namespace", "tls",
 		"username", "username_file", "password", "password_file", "sentinel_password", "sentinel_password_file")
 	address := keys.secret("url").required("redis://localhost:6379/0")
 	shards, namespace, sentinelPassword := keys.get("shards"), keys.get("namespace").expanded(), keys.secret("sentinel_password")
 	mode := keys.get("mode")
-	redis := ranking.RedisConfig{
+	redis := store.RedisConfig{
 		URL:              address.text(""),
-		Mode:             choose(mode, ranking.ModeStandalone, ranking.ModeSentinel, ranking.ModeCluster),
+		Mode:             choose(mode, store.ModeStandalone, store.ModeSentinel, store.ModeCluster),
 		Shards:           shards.integer(1, maxShards),
 		Namespace:        namespace.text(defaultNamespace),
 		Username:         keys.secret("username").text(""),
@@ -110,10 +110,10 @@ func readRedis(v value) ranking.RedisConfig {
 	if mode.faulty() {
 		return redis
 	}
-	if redis.Shards > 1 && redis.Mode != ranking.ModeCluster {
+	if redis.Shards > 1 && redis.Mode != store.ModeCluster {
 		shards.fail("needs `mode: cluster`: set that or remove this")
 	}
-	if sentinelPassword.present() && redis.Mode != ranking.ModeSentinel {
+	if sentinelPassword.present() && redis.Mode != store.ModeSentinel {
 		sentinelPassword.fail("needs `mode: sentinel`: set that or remove this")
 	}
 	if err := redis.Validate(); err != nil {

@@ -14,7 +14,7 @@ import (
 
 	"rollrank/internal/config"
 	"rollrank/internal/service"
-	"rollrank/ranking"
+	"rollrank/ranking/store"
 )
 
 //go:embed config.yaml
@@ -31,7 +31,7 @@ type Demo struct {
 	// URL is the address of the page.
 	URL string
 	// Store reads the boards. Its user refreshes it.
-	Store *ranking.Store
+	Store *store.Store
 }
 
 // Run keeps the pipeline going until watch returns. With no address to listen on,
@@ -55,11 +55,11 @@ func Run(ctx context.Context, listen string, logger *slog.Logger, watch func(con
 	if err != nil {
 		return err
 	}
-	store, err := ranking.Open(cfg.Store)
+	db, err := store.Open(cfg.Store)
 	if err != nil {
 		return err
 	}
-	defer store.Close()
+	defer db.Close()
 	generator, err := NewGenerator(ctx, cfg.Kafka, cfg.Store.Sources[0].Topics[0])
 	if err != nil {
 		return err
@@ -73,7 +73,7 @@ func Run(ctx context.Context, listen string, logger *slog.Logger, watch func(con
 	group.Go(func() error { return generator.Run(ctx, giftsPerSecond) })
 	group.Go(func() error {
 		defer stop()
-		return watch(ctx, Demo{URL: "http://" + address + "/", Store: store})
+		return watch(ctx, Demo{URL: "http://" + address + "/", Store: db})
 	})
 	return group.Wait()
 }

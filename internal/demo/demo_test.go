@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"rollrank/consumer"
+	"rollrank/internal/kafka"
 	"rollrank/internal/testenv"
 	"rollrank/ranking"
 )
@@ -93,16 +93,16 @@ func TestDemoFillsEveryBoardAndKeepsThemMoving(t *testing.T) {
 }
 
 func TestGeneratorGivesANewTopicItsHistoryOnce(t *testing.T) {
-	kafka, topic := testenv.Kafka(t), testenv.Unique("gifts")
-	config := consumer.Config{Brokers: kafka.Brokers}
+	broker, topic := testenv.Kafka(t), testenv.Unique("gifts")
+	config := kafka.Config{Brokers: broker.Brokers}
 	first, err := NewGenerator(t.Context(), config, topic)
 	testenv.Must(t, err)
-	defer kafka.DeleteTopic(topic)
+	defer broker.DeleteTopic(topic)
 	first.Close()
-	past := int(testenv.Offsets{}.Behind(kafka.Ends(topic)))
+	past := int(testenv.Offsets{}.Behind(broker.Ends(topic)))
 
 	ids, oldest := map[string]bool{}, time.Now().UnixMilli()
-	for _, record := range kafka.Read(topic, past) {
+	for _, record := range broker.Read(topic, past) {
 		var event struct {
 			ID        string `json:"event_id"`
 			Timestamp int64  `json:"timestamp"`
@@ -130,7 +130,7 @@ func TestGeneratorGivesANewTopicItsHistoryOnce(t *testing.T) {
 	ctx, stop := context.WithCancel(t.Context())
 	ended := make(chan error, 1)
 	go func() { ended <- second.Run(ctx, 1000) }()
-	kafka.Read(topic, past+100)
+	broker.Read(topic, past+100)
 	stop()
 	testenv.Must(t, <-ended)
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"rollrank/consumer"
+	"rollrank/internal/kafka"
 )
 
 // MaxRate is the most gifts a second that a Generator may be asked for.
@@ -35,11 +35,11 @@ type Generator struct {
 }
 
 // NewGenerator creates the topic if it is missing, and gives an empty one a week of past gifts.
-func NewGenerator(ctx context.Context, kafka consumer.Config, topic string) (*Generator, error) {
-	if err := kafka.Ping(ctx); err != nil {
+func NewGenerator(ctx context.Context, settings kafka.Config, topic string) (*Generator, error) {
+	if err := settings.Ping(ctx); err != nil {
 		return nil, err
 	}
-	client, err := kgo.NewClient(append(kafka.ClientOptions(),
+	client, err := kgo.NewClient(append(settings.ClientOptions(),
 		kgo.DefaultProduceTopic(topic), kgo.AllowIdempotentProduceCancellation(), kgo.MetadataMinAge(250*time.Millisecond))...)
 	if err != nil {
 		return nil, err

@@ -58,8 +58,9 @@ type Skip struct {
 
 // Run follows IDs and streaks from one record to the next, as Redis would.
 type Run struct {
-	*mapping.Rehearsal
-	options ranking.Options
+	*mapping.DryRun
+	boards  []ranking.Board
+	sources []ranking.Source
 	shards  []ranking.Keyspace
 	now     time.Time
 	banned  []map[string]bool
@@ -75,12 +76,12 @@ type remembered struct {
 }
 
 // New starts a Run at a fixed time.
-func New(rehearsal *mapping.Rehearsal, options ranking.Options, now time.Time) *Run {
+func New(dryRun *mapping.DryRun, boards []ranking.Board, sources []ranking.Source, shards []ranking.Keyspace, now time.Time) *Run {
 	run := &Run{
-		Rehearsal: rehearsal, options: options, shards: options.Redis.Keyspaces(), now: now,
+		DryRun: dryRun, boards: boards, sources: sources, shards: shards, now: now,
 		firstLine: map[remembered]int{}, marks: map[remembered]int64{},
 	}
-	for _, board := range options.Boards {
+	for _, board := range boards {
 		banned := map[string]bool{}
 		for _, member := range board.Banned {
 			banned[member] = true
@@ -94,11 +95,11 @@ func New(rehearsal *mapping.Rehearsal, options ranking.Options, now time.Time) *
 func (r *Run) Record(line int, record *kgo.Record) (events []Event) {
 	for _, result := range r.Map(record, r.now) {
 		event := Event{Line: line}
-		if !result.Filtered || slices.Contains(r.options.Sources[result.Event.Source].Topics, record.Topic) {
-			event.Source = r.options.Sources[result.Event.Source].Name
+		if !result.Filtered || slices.Contains(r.sources[result.Event.Source].Topics, record.Topic) {
+			event.Source = r.sources[result.Event.Source].Name
 		}
 		for _, board := range result.Skipped {
-			event.Skips = append(event.Skips, Skip{Board: r.options.Boards[board].Name, Cause: "its member or scope is missing or empty"})
+			event.Skips = append(event.Skips, Skip{Board: r.boards[board].Name, Cause: "its member or scope is missing or empty"})
 		}
 		switch {
 		case result.Rejection != nil:
@@ -146,7 +147,7 @@ func (r *Run) raiseMark(mapped *ranking.Event, shard int) int64 {
 }
 
 func (r *Run) enter(entry *ranking.Entry, shard ranking.Keyspace, event *Event) {
-	board := &r.options.Boards[entry.Board]
+	board := &r.boards[entry.Board]
 	write := Write{
 		Board: board.Name, Scope: string(entry.Scope), Member: string(entry.Member), Op: board.Op, Units: entry.Amount,
 		Amount: ranking.Score{Units: entry.Amount, Decimals: board.Decimals}.String(),

@@ -51,8 +51,8 @@ const (
 func digest(source string) string { return fmt.Sprintf("%x", sha1.Sum([]byte(source))) }
 
 var scriptsByDigest = map[string]script{
-	digest(lua.ApplyEvents): applyEvents, digest(lua.BuildWindow): buildWindow,
-	digest(lua.RemoveSets): removeSets, digest(lua.ForgetIDs): forgetIDs,
+	lua.ApplyEvents.Hash(): applyEvents, lua.BuildWindow.Hash(): buildWindow,
+	lua.RemoveSets.Hash(): removeSets, lua.ForgetIDs.Hash(): forgetIDs,
 }
 
 // call is one command on its way to Redis.

@@ -16,6 +16,8 @@ import (
 	"rollrank/internal/httpapi"
 	"rollrank/internal/testenv"
 	"rollrank/ranking"
+	"rollrank/ranking/query"
+	"rollrank/ranking/store"
 )
 
 const million = 1_000_000
@@ -23,8 +25,8 @@ const million = 1_000_000
 func benchmarkMember(number int) string { return "member" + strconv.Itoa(number) }
 
 // fillStreamers gives half of the members a score each and the rest one equal score.
-func fillStreamers(b *testing.B, store *ranking.Store, client redis.Cmdable, members int) {
-	board, spaces := &store.Options().Boards[0], store.Options().Redis.Keyspaces()
+func fillStreamers(b *testing.B, db *store.Store, client redis.Cmdable, members int) {
+	board, spaces := &db.Options().Boards[0], db.Options().Redis.Keyspaces()
 	byShard := make([][]redis.Z, len(spaces))
 	for i := range members {
 		member := benchmarkMember(i)
@@ -61,9 +63,9 @@ func cpuSeconds(b *testing.B, servers []*testenv.RedisServer) (sum float64) {
 	return sum
 }
 
-func benchmarkReads(b *testing.B, store *ranking.Store, client redis.Cmdable, servers ...*testenv.RedisServer) {
-	fillStreamers(b, store, client, million)
-	server := httptest.NewServer(httpapi.New(store, httpapi.Options{}))
+func benchmarkReads(b *testing.B, db *store.Store, client redis.Cmdable, servers ...*testenv.RedisServer) {
+	fillStreamers(b, db, client, million)
+	server := httptest.NewServer(httpapi.New(query.NewReader(db), httpapi.Options{}))
 	b.Cleanup(server.Close)
 	random := rand.New(rand.NewPCG(1, 1))
 	untied := func() string { return benchmarkMember(random.IntN(million / 2)) }
@@ -86,7 +88,7 @@ func benchmarkReads(b *testing.B, store *ranking.Store, client redis.Cmdable, se
 		{"rank", func() string { return "members/" + untied() }},
 		{"rank_among_equals", func() string { return "members/" + tied() + "?around=5&ranking=competition" }},
 		{"friends_50", friends(50, untied)},
-		{"friends_250_among_equals", friends(ranking.MaxFriends, tied)},
+		{"friends_250_among_equals", friends(query.MaxFriends, tied)},
 	} {
 		b.Run(read.name, func(b *testing.B) {
 			var times []time.Duration
@@ -111,11 +113,11 @@ func BenchmarkExport(b *testing.B) {
 	for _, members := range []int{1000, 100_000, million} {
 		b.Run(strconv.Itoa(members), func(b *testing.B) {
 			server := testenv.Redis(b)
-			store := openStore(b, server.URL, "")
-			fillStreamers(b, store, server.Client, members)
+			db := openStore(b, server.URL, "")
+			fillStreamers(b, db, server.Client, members)
 			for b.Loop() {
-				var last ranking.Row
-				_, err := store.Export(b.Context(), ranking.Query{Board: "streamers"}, func(row ranking.Row) error {
+				var last query.Row
+				_, err := query.NewReader(db).Export(b.Context(), query.Query{Board: "streamers"}, func(row query.Row) error {
 					last = row
 					return nil
 				})

@@ -7,7 +7,7 @@ import (
 	"net/url"
 	"strconv"
 
-	"rollrank/ranking"
+	"rollrank/ranking/query"
 )
 
 const (
@@ -21,10 +21,10 @@ type request struct {
 	params url.Values
 }
 
-func (r request) query() ranking.Query {
-	return ranking.Query{
+func (r request) query() query.Query {
+	return query.Query{
 		Board: r.PathValue("board"), Scope: r.params.Get("scope"), At: r.params.Get("at"),
-		Ranking: ranking.Ranking(r.params.Get("ranking")),
+		Ranking: query.Ranking(r.params.Get("ranking")),
 	}
 }
 
@@ -41,46 +41,46 @@ func (r request) number(name string, fallback int) (int, error) {
 }
 
 func badRequest(format string, args ...any) error {
-	return &ranking.QueryError{Refusal: ranking.RefusalBadQuery, Cause: fmt.Sprintf(format, args...)}
+	return &query.Error{Refusal: query.RefusalBadQuery, Cause: fmt.Sprintf(format, args...)}
 }
 
 type boardList struct {
-	Boards []ranking.BoardSummary `json:"boards"`
+	Boards []query.BoardSummary `json:"boards"`
 }
 
 func (a *api) boards(_ context.Context, r request) (boardList, error) {
-	boards, err := a.store.ListBoards(r.query().At)
+	boards, err := a.reader.ListBoards(r.query().At)
 	return boardList{Boards: boards}, err
 }
 
-func (a *api) top(ctx context.Context, r request) (ranking.Page, error) {
+func (a *api) top(ctx context.Context, r request) (query.Page, error) {
 	limit, err := r.number("limit", defaultTopLimit)
 	if err != nil {
-		return ranking.Page{}, err
+		return query.Page{}, err
 	}
 	offset, err := r.number("offset", 0)
 	if err != nil {
-		return ranking.Page{}, err
+		return query.Page{}, err
 	}
-	return a.store.Top(ctx, r.query(), offset, limit)
+	return a.reader.Top(ctx, r.query(), offset, limit)
 }
 
-func (a *api) member(ctx context.Context, r request) (ranking.Standing, error) {
+func (a *api) member(ctx context.Context, r request) (query.Standing, error) {
 	around, err := r.number("around", 0)
 	if err != nil {
-		return ranking.Standing{}, err
+		return query.Standing{}, err
 	}
-	return a.store.Rank(ctx, r.query(), r.PathValue("member"), around)
+	return a.reader.Rank(ctx, r.query(), r.PathValue("member"), around)
 }
 
-func (a *api) friends(ctx context.Context, r request) (ranking.FriendList, error) {
-	return a.store.Friends(ctx, r.query(), r.params["member"])
+func (a *api) friends(ctx context.Context, r request) (query.FriendList, error) {
+	return a.reader.Friends(ctx, r.query(), r.params["member"])
 }
 
-func (a *api) scopes(ctx context.Context, r request) (ranking.ScopeList, error) {
+func (a *api) scopes(ctx context.Context, r request) (query.ScopeList, error) {
 	limit, err := r.number("limit", defaultScopesLimit)
 	if err != nil {
-		return ranking.ScopeList{}, err
+		return query.ScopeList{}, err
 	}
-	return a.store.ListScopes(ctx, r.PathValue("board"), r.params.Get("at"), r.params.Get("prefix"), limit)
+	return a.reader.ListScopes(ctx, r.PathValue("board"), r.params.Get("at"), r.params.Get("prefix"), limit)
 }

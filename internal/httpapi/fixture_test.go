@@ -10,6 +10,9 @@ import (
 	"rollrank/internal/httpapi"
 	"rollrank/internal/testenv"
 	"rollrank/ranking"
+	"rollrank/ranking/query"
+	"rollrank/ranking/store"
+	"rollrank/ranking/write"
 )
 
 const boardsYAML = `
@@ -36,24 +39,24 @@ const (
 	markupMember = `<img src=x onerror="document.title='run'">`
 )
 
-func openStore(t testing.TB, url, moreRedis string) *ranking.Store {
+func openStore(t testing.TB, url, moreRedis string) *store.Store {
 	t.Helper()
 	cfg, err := config.Parse(fmt.Appendf(nil, boardsYAML, url, moreRedis))
 	testenv.Must(t, err)
 	cfg.Store.Clock = func() time.Time { return now }
-	store, err := ranking.Open(cfg.Store)
+	db, err := store.Open(cfg.Store)
 	testenv.Must(t, err)
-	t.Cleanup(func() { _ = store.Close() })
-	testenv.Must(t, store.Register(t.Context(), ranking.Origin{Since: completeFrom}))
-	return store
+	t.Cleanup(func() { _ = db.Close() })
+	testenv.Must(t, db.Register(t.Context(), store.Origin{Since: completeFrom}))
+	return db
 }
 
 // serveGifts serves boards on which some gifts have been counted.
 func serveGifts(t *testing.T, options httpapi.Options) (*httptest.Server, *testenv.RedisServer) {
 	t.Helper()
 	redis := testenv.Redis(t)
-	store := openStore(t, redis.URL, "")
-	batch := store.NewBatch(nil)
+	db := openStore(t, redis.URL, "")
+	batch := write.NewBatch(db, nil)
 	add := func(board int, scope, member string, amount int64, at time.Time) {
 		batch.Add(&ranking.Event{
 			ID: ranking.FingerprintOf(fmt.Append(nil, batch.Len())), Micros: at.UnixMicro(),
@@ -69,9 +72,9 @@ func serveGifts(t *testing.T, options httpapi.Options) (*httptest.Server, *teste
 	}
 	add(1, "room 1", "ann", 5, now)
 	add(1, "room 2", "bob", 6, now)
-	_, err := store.Write(t.Context(), batch, nil)
+	_, err := write.Write(t.Context(), db, batch, nil)
 	testenv.Must(t, err)
-	server := httptest.NewServer(httpapi.New(store, options))
+	server := httptest.NewServer(httpapi.New(query.NewReader(db), options))
 	t.Cleanup(server.Close)
 	return server, redis
 }

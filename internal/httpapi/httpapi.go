@@ -16,7 +16,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"golang.org/x/time/rate"
 
-	"rollrank/ranking"
+	"rollrank/ranking/query"
 )
 
 //go:embed openapi.yaml
@@ -31,7 +31,7 @@ type Options struct {
 }
 
 type api struct {
-	store     *ranking.Store
+	reader    *query.Reader
 	token     string
 	logger    *slog.Logger
 	requests  *prometheus.CounterVec
@@ -40,11 +40,11 @@ type api struct {
 	failureLog rate.Sometimes
 }
 
-// New serves the boards of a store, which the caller keeps refreshed.
-func New(store *ranking.Store, options Options) http.Handler {
+// New serves the boards. It is given no way to write to them.
+func New(reader *query.Reader, options Options) http.Handler {
 	metrics := promauto.With(options.Metrics)
 	a := &api{
-		store:      store,
+		reader:     reader,
 		token:      options.Token,
 		failureLog: rate.Sometimes{Interval: 10 * time.Second},
 		logger:     cmp.Or(options.Logger, slog.New(slog.DiscardHandler)),

@@ -8,7 +8,7 @@ import (
 	"net/url"
 	"time"
 
-	"rollrank/ranking"
+	"rollrank/ranking/query"
 )
 
 const (
@@ -16,13 +16,13 @@ const (
 	readTimeout = 5 * time.Second
 )
 
-var refusalStatus = map[ranking.Refusal]int{
-	ranking.RefusalBadQuery:       http.StatusBadRequest,
-	ranking.RefusalUnknownBoard:   http.StatusNotFound,
-	ranking.RefusalUnknownMember:  http.StatusNotFound,
-	ranking.RefusalPeriodExpired:  http.StatusGone,
-	ranking.RefusalPeriodNotBuilt: http.StatusConflict,
-	ranking.RefusalBoardMismatch:  http.StatusConflict,
+var refusalStatus = map[query.Refusal]int{
+	query.RefusalBadQuery:       http.StatusBadRequest,
+	query.RefusalUnknownBoard:   http.StatusNotFound,
+	query.RefusalUnknownMember:  http.StatusNotFound,
+	query.RefusalPeriodExpired:  http.StatusGone,
+	query.RefusalPeriodNotBuilt: http.StatusConflict,
+	query.RefusalBoardMismatch:  http.StatusConflict,
 }
 
 // serveJSON writes an endpoint's reply, or its error with the status that fits.
@@ -50,7 +50,7 @@ func serveJSON[Reply any](a *api, endpoint func(context.Context, request) (Reply
 }
 
 func (a *api) writeFailure(w http.ResponseWriter, r *http.Request, err error) {
-	if refused, ok := errors.AsType[*ranking.QueryError](err); ok {
+	if refused, ok := errors.AsType[*query.Error](err); ok {
 		writeError(w, refusalStatus[refused.Refusal], string(refused.Refusal), refused.Cause)
 		return
 	}

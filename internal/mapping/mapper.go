@@ -34,7 +34,7 @@ type Mapper struct {
 	wanted   []*boardRules
 	identity []byte
 
-	// coverage is set in a Rehearsal.
+	// coverage is set in a DryRun.
 	coverage payload.Coverage
 }
 

@@ -13,15 +13,14 @@ import (
 	"github.com/tidwall/gjson"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"rollrank/consumer"
 	"rollrank/internal/eventfile"
+	"rollrank/internal/kafka"
 	"rollrank/internal/mapping"
-	"rollrank/internal/producer"
 )
 
 // Options say what is sent where.
 type Options struct {
-	Kafka       consumer.Config
+	Kafka       kafka.Config
 	Topic       string
 	CreateTopic bool
 	File        eventfile.Options
@@ -38,12 +37,12 @@ type Options struct {
 type Report struct {
 	Topic string `json:"topic"`
 	// Sent counts the events that Kafka confirmed.
-	Sent    int             `json:"sent"`
-	Keyless int             `json:"keyless,omitzero"`
-	Skipped producer.Faults `json:"skipped,omitzero"`
+	Sent    int          `json:"sent"`
+	Keyless int          `json:"keyless,omitzero"`
+	Skipped kafka.Faults `json:"skipped,omitzero"`
 	// Uncountable are sent events that this configuration dead-letters.
-	Uncountable producer.Faults `json:"uncountable,omitzero"`
-	Notes       []string        `json:"notes,omitempty"`
+	Uncountable kafka.Faults `json:"uncountable,omitzero"`
+	Notes       []string     `json:"notes,omitempty"`
 }
 
 // Run checks a whole file before it sends any of it. A pipe cannot be read
@@ -69,24 +68,24 @@ func Run(ctx context.Context, in io.Reader, options Options) (Report, error) {
 
 type sender struct {
 	options Options
-	topic   producer.Topic
+	topic   kafka.Topic
 	report  Report
 }
 
 func (s *sender) findTopic(ctx context.Context) error {
-	admin, err := producer.Admin(ctx, s.options.Kafka)
+	admin, err := kafka.Connect(ctx, s.options.Kafka)
 	if err != nil {
 		return err
 	}
 	defer admin.Close()
-	s.topic, err = producer.Describe(ctx, admin, s.options.Topic)
-	if !errors.Is(err, producer.ErrNoTopic) {
+	s.topic, err = kafka.DescribeTopic(ctx, admin, s.options.Topic)
+	if !errors.Is(err, kafka.ErrNoTopic) {
 		return err
 	}
 	if !s.options.CreateTopic {
 		return fmt.Errorf("%w: check the name, or add --create-topic", err)
 	}
-	s.topic, err = producer.Create(ctx, admin, s.options.Topic)
+	s.topic, err = kafka.CreateTopic(ctx, admin, s.options.Topic)
 	return err
 }
 
@@ -97,7 +96,7 @@ func (s *sender) check(ctx context.Context, in io.Reader) error {
 	if err != nil {
 		return err
 	}
-	var bad producer.Faults
+	var bad kafka.Faults
 	for ctx.Err() == nil {
 		_, _, err := s.next(rows)
 		if fault, ok := errors.AsType[*eventfile.LineError](err); ok {
@@ -150,7 +149,7 @@ func (s *sender) produce(ctx context.Context, in io.Reader) error {
 		return fmt.Errorf("nothing was sent: %w", err)
 	}
 	s.report.Notes = rows.Notes()
-	client, err := producer.New(s.options.Kafka, kgo.ProducerBatchMaxBytes(s.topic.MaxBatchBytes))
+	client, err := kafka.NewProducer(s.options.Kafka, kgo.ProducerBatchMaxBytes(s.topic.MaxBatchBytes))
 	if err != nil {
 		return err
 	}

@@ -23,7 +23,8 @@ import (
 	"rollrank/internal/backoff"
 	"rollrank/internal/config"
 	"rollrank/internal/httpapi"
-	"rollrank/ranking"
+	"rollrank/ranking/query"
+	"rollrank/ranking/store"
 )
 
 // Version is the label of rollrank_build_info.
@@ -47,12 +48,12 @@ func Run(ctx context.Context, settings *config.Config, logger *slog.Logger) erro
 
 	options := settings.Store
 	options.Logger, options.Metrics = logger, registry
-	store, err := ranking.Open(options)
+	db, err := store.Open(options)
 	if err != nil {
 		return err
 	}
-	defer func() { _ = store.Close() }()
-	events := consumer.New(settings.Kafka, store, settings.Rules, logger, registry)
+	defer func() { _ = db.Close() }()
+	events := consumer.New(settings.Kafka, db, settings.Rules, logger, registry)
 
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", settings.HTTP.Listen)
 	if err != nil {
@@ -60,7 +61,7 @@ func Run(ctx context.Context, settings *config.Config, logger *slog.Logger) erro
 	}
 	logger.Info("listening", "address", listener.Addr().String(), "version", Version)
 	server := &http.Server{
-		Handler:           routes(settings.HTTP, store, events, registry, logger),
+		Handler:           routes(settings.HTTP, db, events, registry, logger),
 		ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout,
 		ErrorLog: slog.NewLogLogger(logger.Handler(), slog.LevelDebug),
 	}
@@ -73,7 +74,7 @@ func Run(ctx context.Context, settings *config.Config, logger *slog.Logger) erro
 			logger.Error("the HTTP server has stopped", "error", err)
 		}
 	})
-	background.Go(func() { keepFresh(serving, store) })
+	background.Go(func() { keepFresh(serving, db) })
 	err = events.Run(ctx)
 	closing, cancel := context.WithTimeout(serving, closeTimeout)
 	defer cancel()
@@ -82,23 +83,23 @@ func Run(ctx context.Context, settings *config.Config, logger *slog.Logger) erro
 	}
 	stopServing()
 	// Closing the store ends a call that is waiting for a frozen Redis.
-	_ = store.Close()
+	_ = db.Close()
 	background.Wait()
 	return err
 }
 
 // keepFresh follows the state and the clock for readers and gauges. The consumer reports any failure.
-func keepFresh(ctx context.Context, store *ranking.Store) {
+func keepFresh(ctx context.Context, db *store.Store) {
 	for ; ctx.Err() == nil; _ = backoff.Sleep(ctx, refreshInterval) {
-		if store.Refresh(ctx) == nil {
-			_ = store.Measure(ctx)
+		if db.Refresh(ctx) == nil {
+			_ = db.Measure(ctx)
 		}
 	}
 }
 
-func routes(settings config.HTTP, store *ranking.Store, events *consumer.Consumer, registry *prometheus.Registry, logger *slog.Logger) http.Handler {
+func routes(settings config.HTTP, db *store.Store, events *consumer.Consumer, registry *prometheus.Registry, logger *slog.Logger) http.Handler {
 	mux := http.NewServeMux()
-	mux.Handle("/", httpapi.New(store, httpapi.Options{Token: settings.Token, Logger: logger, Metrics: registry}))
+	mux.Handle("/", httpapi.New(query.NewReader(db), httpapi.Options{Token: settings.Token, Logger: logger, Metrics: registry}))
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
 	// Restarting cures no outage of Kafka or Redis, so neither probe depends on them once started.
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })

@@ -10,6 +10,7 @@ import (
 
 	"rollrank/consumer"
 	"rollrank/ranking"
+	"rollrank/ranking/store"
 )
 
 // Report is one look at a deployment.
@@ -26,7 +27,7 @@ type Report struct {
 	Boards     []Board                    `json:"boards"`
 	Partitions []consumer.PartitionStatus `json:"partitions"`
 	Sources    []Source                   `json:"sources"`
-	Nodes      []ranking.Node             `json:"redis"`
+	Nodes      []store.Node               `json:"redis"`
 }
 
 // Problem is something that needs an operator.
@@ -57,9 +58,9 @@ type Source struct {
 const fullShare = 0.9
 
 // Gather reports what it can reach; a Redis or Kafka that is down is one of the problems.
-func Gather(ctx context.Context, store *ranking.Store, admin *consumer.Admin) *Report {
-	report := &Report{Problems: []Problem{}, Notes: []string{}, Boards: []Board{}, Sources: []Source{}, Nodes: []ranking.Node{}, Partitions: []consumer.PartitionStatus{}}
-	if err := report.readRedis(ctx, store); err != nil {
+func Gather(ctx context.Context, db *store.Store, admin *consumer.Admin) *Report {
+	report := &Report{Problems: []Problem{}, Notes: []string{}, Boards: []Board{}, Sources: []Source{}, Nodes: []store.Node{}, Partitions: []consumer.PartitionStatus{}}
+	if err := report.readRedis(ctx, db); err != nil {
 		report.problem("Check Redis and the redis section of the configuration. The service waits, and loses nothing.", "Redis cannot be read: %v.", err)
 	} else if err := report.readKafka(ctx, admin); err != nil {
 		report.problem("Check Kafka and the kafka section of the configuration. The service waits, and loses nothing.", "Kafka cannot be read: %v.", err)
@@ -71,32 +72,32 @@ func (r *Report) problem(do, what string, values ...any) {
 	r.Problems = append(r.Problems, Problem{What: fmt.Sprintf(what, values...), Do: do})
 }
 
-func (r *Report) readRedis(ctx context.Context, store *ranking.Store) error {
-	if err := store.Refresh(ctx); err != nil {
+func (r *Report) readRedis(ctx context.Context, db *store.Store) error {
+	if err := db.Refresh(ctx); err != nil {
 		return err
 	}
-	switch err := store.Writable(); {
-	case errors.Is(err, ranking.ErrNoState):
+	switch err := db.Writable(); {
+	case errors.Is(err, store.ErrNoState):
 		r.problem("Start `rollrank run`. After a wipe it builds the boards again from Kafka.", "%v.", err)
-	case errors.Is(err, ranking.ErrRefused):
+	case errors.Is(err, store.ErrRefused):
 		r.problem("Run this with the configuration that is deployed.", "This configuration could not write: %v.", err)
 	}
 	r.Complete = true
-	for i := range store.Options().Boards {
-		r.readBoard(store, i)
+	for i := range db.Options().Boards {
+		r.readBoard(db, i)
 	}
-	sizes, err := store.LedgerSizes(ctx)
+	sizes, err := db.LedgerSizes(ctx)
 	if err != nil {
 		return err
 	}
 	for i, size := range sizes {
-		r.Sources = append(r.Sources, Source{Name: store.Options().Sources[i].Name, IDs: size})
+		r.Sources = append(r.Sources, Source{Name: db.Options().Sources[i].Name, IDs: size})
 	}
-	if r.Nodes, err = store.Nodes(ctx); err != nil {
+	if r.Nodes, err = db.Nodes(ctx); err != nil {
 		return err
 	}
 	// Advice that cannot be had is no problem of the deployment's.
-	if advice, _ := store.Imbalance(ctx); advice != "" {
+	if advice, _ := db.Imbalance(ctx); advice != "" {
 		r.Notes = append(r.Notes, advice)
 	}
 	for _, node := range r.Nodes {
@@ -110,20 +111,20 @@ func (r *Report) readRedis(ctx context.Context, store *ranking.Store) error {
 	return nil
 }
 
-func (r *Report) readBoard(store *ranking.Store, number int) {
-	board := &store.Options().Boards[number]
-	period := board.PeriodAt(store.Now())
-	state, listed := store.BoardState(number)
+func (r *Report) readBoard(db *store.Store, number int) {
+	board := &db.Options().Boards[number]
+	period := board.PeriodAt(db.Now())
+	state, listed := db.BoardProgress(number)
 	start, _ := board.Bounds(period)
 	// An all-time board with no campaign has no start of its own to fall short of.
-	openEnded := board.Window.Unit == ranking.UnitAll && board.From.IsZero() && state.CompleteFrom.Equal(store.Origin().Since)
+	openEnded := board.Window.Unit == ranking.UnitAll && board.From.IsZero() && state.CompleteFrom.Equal(db.Origin().Since)
 	covered := openEnded || !state.CompleteFrom.After(start) || !state.CompleteFrom.After(board.From)
 	added := Board{
 		Name: board.Name, Window: board.Window.String(), Strategy: board.Strategy, Period: board.Label(period), CompleteFrom: state.CompleteFrom.In(board.Zone),
 		Complete: listed && covered && state.Built >= period, NextReady: listed && state.Built > period,
 	}
 	r.Boards, r.Complete = append(r.Boards, added), r.Complete && added.Complete
-	if !listed && !errors.Is(store.Writable(), ranking.ErrNoState) {
+	if !listed && !errors.Is(db.Writable(), store.ErrNoState) {
 		r.problem("Deploy this configuration, or take the board out of it if it was dropped.", "Redis does not list board %s as configured.", board.Name)
 	} else if listed && state.Built < period {
 		r.problem("Keep an instance running; it builds the missing windows in order.", "The present window of board %s is not built yet.", board.Name)

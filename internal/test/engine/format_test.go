@@ -1,0 +1,96 @@
+package engine
+
+import (
+	"flag"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"rollrank/internal/model"
+	"rollrank/internal/testenv"
+	"rollrank/ranking"
+	"rollrank/ranking/store"
+)
+
+var recordFormat = flag.Bool("record-format", false, "write the sample of the present format, which must not exist yet")
+
+// formatSample is a deployment with one of everything that is stored. A released sample never changes.
+func formatSample(t *testing.T, server *testenv.RedisServer) (*rig, []model.Event) {
+	r := newRig(t, server, plainBoard("plain", "2d"), incrementalBoard("best", ranking.OpMax, true))
+	gifts := r.crowd("e", 2)
+	frame := r.gift("frame", "m0", 10, christmas.Add(-oneDay))
+	frame.Streak, frame.Entries[0].PerIncrease = &model.Streak{Key: "combo", Count: 3}, true
+	gifts = append(gifts, frame)
+	testenv.Must(t, r.writeAt(t.Context(), gifts))
+	r.addToModel(gifts)
+	r.wait(7 * time.Hour)
+	r.upkeep()
+	return r, gifts
+}
+
+// dump has a line of quoted type, key, name and value for each field or member.
+func dump(t *testing.T, server *testenv.RedisServer) []byte {
+	var text []byte
+	for _, key := range slices.Sorted(slices.Values(server.Client.Keys(t.Context(), "*").Val())) {
+		kind, values := server.Client.Type(t.Context(), key).Val(), map[string]string{}
+		if kind == "hash" {
+			values = server.Client.HGetAll(t.Context(), key).Val()
+		}
+		for _, member := range server.Client.ZRangeWithScores(t.Context(), key, 0, -1).Val() {
+			values[fmt.Sprint(member.Member)] = fmt.Sprint(member.Score)
+		}
+		for _, name := range slices.Sorted(maps.Keys(values)) {
+			text = fmt.Appendf(text, "%q %q %q %+q\n", kind, key, name, values[name])
+		}
+	}
+	return text
+}
+
+func TestEveryReleasedFormatOpensWhole(t *testing.T) {
+	t.Parallel()
+	server := testenv.Redis(t)
+	if path := "testdata/format-" + store.FormatVersion + ".txt"; *recordFormat {
+		if _, err := os.Stat(path); err == nil {
+			t.Fatalf("%s exists: a change of format needs a new version and a migration", path)
+		}
+		formatSample(t, server)
+		testenv.Must(t, os.WriteFile(path, dump(t, server), 0o600))
+	}
+	for _, version := range []string{"1"} {
+		testenv.Must(t, server.Client.FlushAll(t.Context()).Err())
+		r, gifts := formatSample(t, server)
+		testenv.Must(t, server.Client.FlushAll(t.Context()).Err())
+		sample, err := os.ReadFile("testdata/format-" + version + ".txt")
+		testenv.Must(t, err)
+		for line := range strings.Lines(string(sample)) {
+			var kind, key, name, value string
+			_, err := fmt.Sscanf(line, "%q %q %q %q", &kind, &key, &name, &value)
+			testenv.Must(t, err)
+			command := map[string][]any{"hash": {"HSET", key, name, value}, "zset": {"ZADD", key, value, name}}[kind]
+			testenv.Must(t, server.Client.Do(t.Context(), command...).Err())
+		}
+
+		testenv.Must(t, r.restart())
+		r.wantOffset(int64(len(gifts)))
+		r.check()
+		later := gifts[len(gifts)-1]
+		later.Streak = &model.Streak{Key: "combo", Count: 5}
+		r.count(append(gifts, later)...)
+		for range 6 {
+			r.wait(oneDay)
+			r.check()
+		}
+	}
+}
+
+func TestShardsAreChosenAsWhenTheyWereStored(t *testing.T) {
+	t.Parallel()
+	got := []int{ranking.ShardOf(nil, []byte("42"), 256), ranking.ShardOf([]byte("room"), []byte("42"), 256), ranking.ShardOf(nil, []byte("room"), 256)}
+	if want := []int{145, 227, 227}; !slices.Equal(got, want) {
+		t.Fatalf("the shards are %v, want %v", got, want)
+	}
+}
