@@ -105,7 +105,7 @@ func (c *Consumer) serve(ctx context.Context) error {
 	for ctx.Err() == nil {
 		began := time.Now()
 		err := group.withAssignment(ctx, func(ctx context.Context, partitions []ranking.Partition) error {
-			return c.runSession(ctx, group, partitions)
+			return c.consume(ctx, group, partitions)
 		})
 		switch {
 		case errors.Is(err, store.ErrRefused):

@@ -116,9 +116,6 @@ func (g *group) withAssignment(ctx context.Context, session func(context.Context
 // commit sends the request itself because the client, having fetched nothing,
 // knows no offsets, and because a rewind has to commit backwards.
 func (g *group) commit(ctx context.Context, positions store.Positions) error {
-	if len(positions) == 0 {
-		return nil
-	}
 	request := kmsg.NewPtrOffsetCommitRequest()
 	request.Group = g.consumer.config.Group
 	request.MemberID, request.Generation = g.client.GroupMetadata()
@@ -148,7 +145,7 @@ func (g *group) commit(ctx context.Context, positions store.Positions) error {
 	if err == nil {
 		return nil
 	}
-	if ctx.Err() == nil && !errors.Is(err, kerr.RebalanceInProgress) {
+	if !errors.Is(ctx.Err(), context.Canceled) && !errors.Is(err, kerr.RebalanceInProgress) {
 		g.consumer.metrics.kafkaErrors.WithLabelValues(operationCommit).Inc()
 	}
 	return fmt.Errorf("commit offsets: %w", err)

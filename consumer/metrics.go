@@ -9,7 +9,6 @@ import (
 	"rollrank/internal/mapping"
 	"rollrank/ranking"
 	"rollrank/ranking/store"
-	"rollrank/ranking/write"
 )
 
 const (
@@ -21,9 +20,9 @@ const (
 	outcomeDeadLettered = "dead_lettered"
 )
 
-var outcomeLabels = map[write.Outcome]string{
-	write.Excluded: outcomeFiltered, write.Expired: "expired", write.Applied: "applied",
-	write.Duplicate: "duplicate", write.TooLate: outcomeDeadLettered,
+var outcomeLabels = map[ranking.Outcome]string{
+	ranking.OutsideCampaign: outcomeFiltered, ranking.Banned: outcomeFiltered, ranking.Expired: "expired",
+	ranking.Applied: "applied", ranking.Duplicate: "duplicate", ranking.TooLate: outcomeDeadLettered,
 }
 
 type metrics struct {
@@ -59,7 +58,7 @@ func newMetrics(registry prometheus.Registerer, options *store.Options, progress
 			Buckets: []float64{0.005, 0.01, 0.02, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 900, 3600},
 		}),
 		batchEvents: factory.NewHistogram(prometheus.HistogramOpts{
-			Name: "rollrank_batch_events", Help: "Events in a batch.", Buckets: prometheus.ExponentialBuckets(1, 4, 11),
+			Name: "rollrank_batch_events", Help: "Events whose scores are written together.", Buckets: prometheus.ExponentialBuckets(1, 4, 11),
 		}),
 		lastProgress: factory.NewGauge(prometheus.GaugeOpts{
 			Name: "rollrank_last_progress_timestamp_seconds", Help: "When Redis last confirmed a batch or the positions.",
@@ -90,28 +89,30 @@ func newMetrics(registry prometheus.Registerer, options *store.Options, progress
 	return m
 }
 
-// observe counts a batch that Redis has confirmed.
-func (m *metrics) observe(batch *batch, outcomes write.Outcomes) {
-	var counts [write.TooLate + 1]int
-	for _, outcome := range outcomes {
-		counts[outcome]++
-	}
+// count reports what became of some events, and returns how many Redis was asked about.
+func (m *metrics) count(tally *tally) (events int) {
 	for outcome, label := range outcomeLabels {
-		m.events.WithLabelValues(label).Add(float64(counts[outcome]))
+		m.events.WithLabelValues(label).Add(float64(tally.outcomes[outcome]))
+		events += tally.outcomes[outcome]
 	}
-	m.deadLetters.WithLabelValues(string(mapping.ReasonTooLate)).Add(float64(counts[write.TooLate]))
-	m.events.WithLabelValues(outcomeFiltered).Add(float64(batch.filtered))
-	for reason, count := range batch.rejected {
+	m.deadLetters.WithLabelValues(string(mapping.ReasonTooLate)).Add(float64(tally.outcomes[ranking.TooLate]))
+	m.events.WithLabelValues(outcomeFiltered).Add(float64(tally.filtered))
+	for reason, count := range tally.rejected {
 		m.events.WithLabelValues(outcomeDeadLettered).Add(float64(count))
 		m.deadLetters.WithLabelValues(string(reason)).Add(float64(count))
 	}
-	for board, count := range batch.skipped {
+	for board, count := range tally.skipped {
 		m.skippedEntries.WithLabelValues(m.boards[board].Name).Add(float64(count))
 	}
-	for _, produced := range batch.produced {
-		m.delay.Observe(max(time.Since(produced).Seconds(), 0))
+	return events
+}
+
+// observeScored is for events that have just reached the boards.
+func (m *metrics) observeScored(tally *tally, produced []time.Time) {
+	for _, at := range produced {
+		m.delay.Observe(max(time.Since(at).Seconds(), 0))
 	}
-	m.batchEvents.Observe(float64(len(outcomes)))
+	m.batchEvents.Observe(float64(m.count(tally)))
 	m.lastProgress.SetToCurrentTime()
 }
 

@@ -46,7 +46,7 @@ func (a *Admin) Partitions(ctx context.Context) ([]PartitionStatus, error) {
 	if err != nil {
 		return nil, err
 	}
-	positions, err := a.db.Positions(ctx, slices.Collect(maps.Keys(logs)))
+	positions, err := a.db.ScoredPositions(ctx, slices.Collect(maps.Keys(logs)))
 	if err != nil {
 		return nil, err
 	}

@@ -23,7 +23,7 @@ type progress struct {
 	stopped   map[ranking.Partition]bool
 	// lostUpTo keeps a stopped partition's loss from being counted by every session.
 	lostUpTo map[ranking.Partition]kafka.Log
-	// When the first record of the batch being read, and of the one being written, was produced.
+	// When the first record of the batch being read, and of those being written, was produced.
 	reading, writing time.Time
 }
 
@@ -38,7 +38,14 @@ func (p *progress) assign(partitions map[ranking.Partition]struct{}) {
 }
 
 func (p *progress) confirm(positions store.Positions) {
-	p.update(func() { p.confirmed, p.writing = positions, time.Time{} })
+	p.update(func() { p.confirmed, p.writing = maps.Clone(positions), time.Time{} })
+}
+
+func (p *progress) advance(moved store.Positions) {
+	p.update(func() {
+		maps.Copy(p.confirmed, moved)
+		p.writing = time.Time{}
+	})
 }
 
 func (p *progress) measure(logs map[ranking.Partition]kafka.Log) { p.update(func() { p.logs = logs }) }

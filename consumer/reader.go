@@ -4,235 +4,165 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
+	"log/slog"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/plugin/kprom"
-	"golang.org/x/sync/errgroup"
 
 	"rollrank/internal/backoff"
+	"rollrank/internal/deadletter"
 	"rollrank/internal/kafka"
+	"rollrank/internal/kafka/fetch"
 	"rollrank/internal/mapping"
 	"rollrank/ranking"
 	"rollrank/ranking/store"
-	"rollrank/ranking/write"
 )
 
-const (
-	fetchWait = 500 * time.Millisecond
-	// recordsPerChunk is how often the delay is sampled.
-	recordsPerChunk = 1024
-	// pollSpacing keeps steady traffic from costing Kafka and Redis a request for
-	// every few events. An event that comes after a pause does not wait for it.
-	pollSpacing = 2 * time.Millisecond
-)
-
-// chunk is some records of one partition, in order.
-type chunk struct {
-	partition ranking.Partition
-	records   []*kgo.Record
-}
-
-// reader turns records into batches.
+// reader maps records to events, and queues them in batches.
 type reader struct {
-	*Consumer
-	from   store.Positions
 	mapper *mapping.Mapper
+	now    func() time.Time
+	from   store.Positions
+	queue  *queue
 	open   *batch
+
+	progress       *progress
+	registryErrors prometheus.Counter
+	logger         *slog.Logger
+
+	// These are of the record being mapped.
+	partition ranking.Partition
+	record    *kgo.Record
+	lettered  bool
+	late      *lateRecord
 }
 
-func newReader(consumer *Consumer, from store.Positions) *reader {
-	return &reader{Consumer: consumer, from: from, mapper: consumer.rules.NewMapper(), open: newBatch(write.NewBatch(consumer.db, from))}
-}
-
-// run reads until ctx ends or a partition fails, and then hands over what it
-// has, unless the writer has given up.
-func (r *reader) run(ctx context.Context, partitions []ranking.Partition, batches chan<- *batch, abandoned <-chan struct{}) error {
-	if len(partitions) == 0 {
-		<-ctx.Done()
-		return nil
-	}
-	size := newFetchSize(min(r.admin.BrokerCount(ctx), len(partitions)))
-	client, err := r.newClient(partitions, size)
-	if err != nil {
-		return err
-	}
-	ctx, stop := context.WithCancel(ctx)
-	fetched := make(chan []chunk)
-	var polling errgroup.Group
-	polling.Go(func() error {
-		defer close(fetched)
-		defer client.Close()
-		return r.poll(ctx, client, size, fetched)
-	})
-	r.gather(ctx, fetched, batches)
-	stop()
-	// The client must be closed before another registers its metrics.
-	err = polling.Wait()
-	if !r.open.empty() {
-		select {
-		case batches <- r.open:
-		case <-abandoned:
-		}
-	}
-	return err
-}
-
-func (r *reader) newClient(partitions []ranking.Partition, size *fetchSize) (*kgo.Client, error) {
-	offsets := map[string]map[int32]kgo.Offset{}
+// starts are where reading resumes, so that no shard misses a record.
+func (r *reader) starts(partitions []ranking.Partition) map[ranking.Partition]fetch.Start {
+	starts := make(map[ranking.Partition]fetch.Start, len(partitions))
 	for _, partition := range partitions {
-		if offsets[partition.Topic] == nil {
-			offsets[partition.Topic] = map[int32]kgo.Offset{}
-		}
 		position := r.from.Earliest(partition)
-		offsets[partition.Topic][partition.Number] = kgo.NoResetOffset().At(position.Offset).WithEpoch(position.Epoch)
+		starts[partition] = fetch.Start{Offset: position.Offset, Epoch: position.Epoch}
 	}
-	perBroker := size.next()
-	return kgo.NewClient(append(r.config.ClientOptions(),
-		kafka.WithLogger(r.logger),
-		kgo.WithHooks(size, kprom.NewMetrics("rollrank_kafka", kprom.Registerer(countersOnly{r.registry}))),
-		kgo.ConsumePartitions(offsets),
-		kgo.ConsumeResetOffset(kgo.NoResetOffset()),
-		kgo.FetchIsolationLevel(kgo.ReadCommitted()),
-		// A trailing transaction marker has to be passed for the lag to reach 0.
-		kgo.KeepControlRecords(),
-		kgo.FetchMaxBytes(perBroker),
-		kgo.FetchMaxPartitionBytes(perBroker),
-		kgo.ConsumePreferringLagFn(new(fetchOrder).prefer),
-		// Within a session the broker rotates the partitions itself.
-		kgo.DisableFetchSessions(),
-		kgo.FetchMaxWait(fetchWait),
-		kgo.MetadataMinAge(time.Second),
-	)...)
+	return starts
 }
 
-// poll ends at the first error of any partition, before its records: after a
-// truncation they reuse offsets. The next session works out what happened.
-func (r *reader) poll(ctx context.Context, client *kgo.Client, size *fetchSize, fetched chan<- []chunk) error {
-	for {
-		fetches := client.PollFetches(ctx)
-		nextPoll, perBroker := time.Now().Add(pollSpacing), size.next()
-		client.UpdateFetchMaxBytes(perBroker, perBroker)
-		if ctx.Err() != nil {
-			return nil //nolint:nilerr // Being told to stop is no failure.
+// addPoll ends with a batch, however small, so that no event waits for another.
+func (r *reader) addPoll(ctx context.Context, poll fetch.Poll) error {
+	for _, run := range poll.Runs {
+		if r.from.Earliest(run.Partition).ReplacedBy(kafka.FormatTopicID(run.TopicID)) {
+			return fmt.Errorf("%w: %s", errTopicReplaced, run.Partition.Topic)
 		}
-		for _, failure := range fetches.Errors() {
-			r.metrics.kafkaErrors.WithLabelValues(operationFetch).Inc()
-			partition := ranking.Partition{Topic: failure.Topic, Number: failure.Partition}
-			// Another session would only meet such a batch again, at the other partitions' cost.
-			if _, tooLarge := errors.AsType[*kgo.ErrDecompressTooLarge](failure.Err); !tooLarge {
-				return fmt.Errorf("fetch %s: %w", partition, failure.Err)
-			}
-			r.logger.Error("a batch expands past 1 GiB, so the partition waits: move past it with `rollrank offsets`",
-				"partition", partition.String(), "error", failure.Err)
-		}
-		chunks, err := r.chunksOf(fetches)
-		if err != nil {
+		if err := r.addRun(ctx, run); err != nil {
 			return err
 		}
-		select {
-		case fetched <- chunks:
-		case <-ctx.Done():
-		}
-		time.Sleep(time.Until(nextPoll))
 	}
-}
-
-func (r *reader) chunksOf(fetches kgo.Fetches) (chunks []chunk, err error) {
-	for _, fetch := range fetches {
-		for _, topic := range fetch.Topics {
-			for _, fetched := range topic.Partitions {
-				partition := ranking.Partition{Topic: topic.Topic, Number: fetched.Partition}
-				if r.from.Earliest(partition).ReplacedBy(kafka.FormatTopicID(topic.TopicID)) {
-					return nil, fmt.Errorf("%w: %s", errTopicReplaced, topic.Topic)
-				}
-				for records := range slices.Chunk(fetched.Records, recordsPerChunk) {
-					chunks = append(chunks, chunk{partition: partition, records: records})
-				}
-			}
+	if r.open.caughtUp = poll.Backlog == 0; r.open.caughtUp {
+		// While Redis is busy, records gather in Kafka, and the next poll brings them together.
+		if err := r.queue.awaitEmpty(ctx); err != nil {
+			return err
 		}
 	}
-	return chunks, nil
+	return r.handOver(ctx)
 }
 
-// gather adds fetches to the open batch, and gives it up as soon as the writer is free.
-func (r *reader) gather(ctx context.Context, fetched <-chan []chunk, batches chan<- *batch) {
-	for {
-		incoming, outgoing := fetched, batches
-		if r.open.full() {
-			incoming = nil
-		}
-		if r.open.empty() {
-			outgoing = nil
-		}
-		select {
-		case chunks, more := <-incoming:
-			if !more {
-				return
-			}
-			for _, chunk := range chunks {
-				if r.add(ctx, chunk, batches) != nil {
-					return
-				}
-			}
-		case outgoing <- r.open:
-			r.openNext()
-		case <-ctx.Done():
-			return
-		}
-	}
+func (r *reader) handOver(ctx context.Context) error {
+	full := r.open
+	r.open = &batch{events: full.events.Next()}
+	defer r.progress.readingSince(time.Time{})
+	return r.queue.put(ctx, full)
 }
 
-func (r *reader) openNext() {
-	r.open = newBatch(r.open.events.Next(batchBytes + batchBytes/8))
-	r.progress.readingSince(time.Time{})
-}
-
-// add waits for the writer in mid-chunk if the batch fills, since a record may hold many events.
-func (r *reader) add(ctx context.Context, chunk chunk, batches chan<- *batch) error {
-	now := r.db.Now()
-	for i, record := range chunk.records {
-		if r.open.full() {
-			select {
-			case batches <- r.open:
-				r.openNext()
-			case <-ctx.Done():
-				return ctx.Err()
-			}
-		}
-		if i == 0 || r.open.empty() {
+func (r *reader) addRun(ctx context.Context, run fetch.Records) error {
+	now, visit := r.now(), func(result *mapping.Result) error { return r.addEvent(ctx, result) }
+	r.partition = run.Partition
+	for i, record := range run.Records {
+		r.record, r.lettered, r.late = record, false, nil
+		if i == 0 && !r.open.empty() {
 			r.open.produced = append(r.open.produced, record.Timestamp)
-			r.progress.readingSince(r.open.oldest())
 		}
-		if !record.Attrs.IsControl() {
-			results, err := r.mapRecord(ctx, record, now)
-			if err != nil {
-				return err
-			}
-			r.open.add(chunk.partition, record, results)
+		if err := r.makeRoom(ctx); err != nil {
+			return err
 		}
-		if i+1 == len(chunk.records) || r.open.full() {
-			r.open.events.Advance(chunk.partition, record.Offset+1, record.LeaderEpoch)
+		if err := r.mapRecord(ctx, now, visit); err != nil {
+			return err
 		}
+		r.open.events.Advance(run.Partition, record.Offset+1, record.LeaderEpoch)
 	}
 	return nil
 }
 
-func (r *reader) mapRecord(ctx context.Context, record *kgo.Record, now time.Time) ([]mapping.Result, error) {
+// makeRoom comes before each record, and before each event, since one record may fill many batches.
+func (r *reader) makeRoom(ctx context.Context) error {
+	if r.open.full() {
+		if err := r.handOver(ctx); err != nil {
+			return err
+		}
+	}
+	if r.open.empty() {
+		r.open.produced = append(r.open.produced, r.record.Timestamp)
+		r.progress.readingSince(r.record.Timestamp)
+	}
+	return nil
+}
+
+func (r *reader) mapRecord(ctx context.Context, now time.Time, visit func(*mapping.Result) error) error {
+	if r.record.Attrs.IsControl() {
+		return nil
+	}
+	if bytes, omitted := fetch.Omitted(r.record); omitted {
+		r.open.tally.reject(mapping.ReasonTooLarge)
+		r.open.letters = append(r.open.letters, deadletter.WithoutRecord(r.open.letterFor(r.record, mapping.TooLarge(bytes))))
+		return nil
+	}
 	var pause backoff.Backoff
 	for {
-		results, err := r.mapper.Map(ctx, record, now)
-		if err == nil {
-			return results, nil
+		err := r.mapper.Map(ctx, r.record, now, visit)
+		if err == nil || !errors.Is(err, mapping.ErrUnavailable) {
+			return err
 		}
 		if ctx.Err() == nil {
-			r.metrics.registryErrors.Inc()
+			r.registryErrors.Inc()
 			r.logger.Warn("the Schema Registry did not answer; trying again", "error", err)
 		}
 		if err := pause.Wait(ctx); err != nil {
-			return nil, err
+			return err
 		}
-		now = r.db.Now()
+		now = r.now()
 	}
+}
+
+var tooLate = &mapping.Rejection{
+	Reason: mapping.ReasonTooLate,
+	Cause:  "the event is as old as others whose IDs have been forgotten (see dedup.window), so it may be a repeat",
+}
+
+// addEvent dead-letters a record whole and for its first cause. Its other events
+// count now, and are duplicates if it is redriven.
+func (r *reader) addEvent(ctx context.Context, result *mapping.Result) error {
+	if r.open.events.Full() {
+		if err := r.makeRoom(ctx); err != nil {
+			return err
+		}
+	}
+	open := r.open
+	for _, board := range result.Skipped {
+		open.tally.skip(board)
+	}
+	switch {
+	case result.Filtered:
+		open.tally.filtered++
+	case result.Rejection != nil:
+		open.tally.reject(result.Rejection.Reason)
+		if !r.lettered {
+			open.letters, r.lettered = append(open.letters, open.letterFor(r.record, result.Rejection)), true
+		}
+	case open.events.Add(&result.Event, r.partition, r.record.Offset):
+		if r.late == nil {
+			r.late = &lateRecord{letter: open.letterFor(r.record, tooLate)}
+		}
+		open.mayBeLate = append(open.mayBeLate, lateEvent{number: open.events.Len() - 1, record: r.late})
+	}
+	return nil
 }

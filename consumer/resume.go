@@ -13,9 +13,10 @@ import (
 	"rollrank/internal/kafka"
 	"rollrank/ranking"
 	"rollrank/ranking/store"
+	"rollrank/ranking/write"
 )
 
-// resume loads the positions of partitions, and squares them with what Kafka now
+// resume loads the positions of partitions, finishes their pending lists, and squares them with what Kafka now
 // holds. readable leaves out the partitions that have to wait for an operator.
 func (c *Consumer) resume(ctx context.Context, partitions []ranking.Partition) (positions store.Positions, readable []ranking.Partition, err error) {
 	if len(partitions) == 0 {
@@ -36,6 +37,10 @@ func (c *Consumer) resume(ctx context.Context, partitions []ranking.Partition) (
 	held, err := c.db.Positions(ctx, partitions)
 	if err != nil {
 		return nil, nil, err
+	}
+	others := slices.DeleteFunc(slices.Collect(maps.Keys(logs)), func(partition ranking.Partition) bool { return held[partition] != nil })
+	if err := write.FinishLists(ctx, c.db, held, others); err != nil {
+		return nil, nil, fmt.Errorf("score the events that an earlier owner left pending: %w", err)
 	}
 	// Listed again, because a former owner may have moved a position past the first listing.
 	if logs, err = c.admin.Logs(ctx, c.admin.topics); err != nil {

@@ -3,171 +3,111 @@ package consumer
 import (
 	"context"
 	"errors"
-	"maps"
-	"sync"
 	"time"
 
-	"rollrank/internal/backoff"
+	"github.com/twmb/franz-go/pkg/kgo"
+
 	"rollrank/ranking"
 	"rollrank/ranking/store"
 	"rollrank/ranking/write"
 )
 
-// How long a session may go on writing what it has read. Cutting it short loses
-// only work, which is done again from the positions in Redis.
-const (
-	shutdownGrace = 20 * time.Second
-	reassignGrace = 3 * time.Second
-)
+// verifyInterval is how soon a Redis that has gone back in time is noticed without traffic.
+const verifyInterval = time.Second
 
-const (
-	// verifyInterval is how soon a Redis that has gone back in time is noticed without traffic.
-	verifyInterval = time.Second
-	commitInterval = 100 * time.Millisecond
-	commitTimeout  = 3 * time.Second
-)
+// eventWriter is a write.Writer.
+type eventWriter interface {
+	Dedup(ctx context.Context, batch *write.Batch, settled func([]ranking.Outcome) error) error
+	ScoreIsDue() bool
+	Score(ctx context.Context) (store.Positions, error)
+	Verify(ctx context.Context) error
+}
 
-// session consumes one assignment from the positions that Redis holds. Its reader
-// fills one batch while its writer writes the one before, so batches are tiny
-// when Redis keeps up and as wide as memory allows when it does not.
+// session takes the batches of one assignment to Redis, in their order.
 type session struct {
-	*Consumer
-	group   *group
-	batches chan *batch
-	// confirmed is where Redis has the partitions. The writer replaces it.
-	confirmed store.Positions
-	// uncommitted holds the latest positions that Kafka has yet to be told.
-	uncommitted chan store.Positions
+	writer eventWriter
+	queue  *queue
+	// publish returns once the dead-letter topic has the letters.
+	publish func(context.Context, []*kgo.Record) error
+	// commit is given positions once the boards hold every event before them.
+	commit   func(store.Positions)
+	progress *progress
+	metrics  *metrics
+
+	// These are of the batches that are not yet scored.
+	tally    tally
+	produced []time.Time
 }
 
-// runSession returns nil if ctx ended it.
-func (c *Consumer) runSession(ctx context.Context, group *group, partitions []ranking.Partition) error {
-	if err := c.register(ctx); err != nil {
-		return err
-	}
-	positions, readable, err := c.resume(ctx, partitions)
-	if err != nil {
-		return err
-	}
-	// A commit's metadata outlives a wipe of Redis, so it is in Kafka before the first write.
-	if err := group.commit(ctx, positions); err != nil {
-		return err
-	}
-	p := &session{Consumer: c, group: group, batches: make(chan *batch), confirmed: positions, uncommitted: make(chan store.Positions, 1)}
-
-	reading, stopReading := context.WithCancel(ctx)
-	defer stopReading()
-	writing, stopWriting := context.WithCancel(context.WithoutCancel(ctx))
-	defer stopWriting()
-	var helpers sync.WaitGroup
-	helpers.Go(func() {
-		select {
-		case <-writing.Done():
-		case <-ctx.Done():
-			grace := shutdownGrace
-			if cause := context.Cause(ctx); errors.Is(cause, errReassigned) || errors.Is(cause, errTopicReplaced) {
-				grace = reassignGrace
-			}
-			_ = backoff.Sleep(writing, grace)
-			stopWriting()
-		}
-	})
-	var readErr error
-	helpers.Go(func() {
-		defer close(p.batches)
-		readErr = newReader(c, positions).run(reading, readable, p.batches, writing.Done())
-	})
-	helpers.Go(func() { p.commit(writing) })
-
-	writeErr := p.write(writing)
-	close(p.uncommitted)
-	stopReading()
-	stopWriting()
-	helpers.Wait()
-	if writeErr != nil {
-		return writeErr
-	}
-	return readErr
-}
-
-// write takes batches to Redis until the reader has no more.
-func (p *session) write(ctx context.Context) error {
-	verify := time.NewTicker(verifyInterval)
-	defer verify.Stop()
+// run returns once the queue is closed and all of it is on the boards.
+func (s *session) run(ctx context.Context) error {
+	// Events that Redis has recorded are scored by the next session, if not by this one.
+	defer func() { s.metrics.count(&s.tally) }()
+	ticks := time.NewTicker(verifyInterval)
+	defer ticks.Stop()
 	for {
+		var err error
 		select {
-		case batch, open := <-p.batches:
+		case batch, open := <-s.queue.batches:
 			if !open {
-				return nil
+				return s.score(ctx)
 			}
-			if err := p.writeBatch(ctx, batch); err != nil {
-				return err
-			}
-		case <-verify.C:
-			err := p.db.Verify(ctx, p.confirmed)
-			if errors.Is(err, store.ErrRewound) || errors.Is(err, store.ErrNoState) || errors.Is(err, store.ErrRefused) {
-				return err
-			}
-			if err == nil {
-				p.metrics.lastProgress.SetToCurrentTime()
-			}
+			err = s.write(ctx, batch)
+		case <-ticks.C:
+			err = s.tick(ctx)
+		}
+		if err != nil {
+			return err
 		}
 	}
 }
 
-func (p *session) writeBatch(ctx context.Context, batch *batch) error {
-	began := time.Now()
-	p.progress.writingSince(batch.oldest())
-	if err := p.letters.Publish(ctx, batch.letters); err != nil {
-		return err
+func (s *session) write(ctx context.Context, batch *batch) error {
+	defer s.queue.done(batch)
+	if !batch.empty() {
+		if s.produced = append(s.produced, batch.produced...); len(s.produced) == len(batch.produced) {
+			s.progress.writingSince(s.produced[0])
+		}
+		if err := s.publish(ctx, batch.letters); err != nil {
+			return err
+		}
+		err := s.writer.Dedup(ctx, batch.events, func(outcomes []ranking.Outcome) error {
+			s.tally.add(&batch.tally, outcomes)
+			s.metrics.lastProgress.SetToCurrentTime()
+			return s.publish(ctx, batch.takeLateLetters(outcomes))
+		})
+		if err != nil {
+			return err
+		}
 	}
-	outcomes, err := write.Write(ctx, p.db, batch.events, func(outcomes write.Outcomes) error {
-		return p.letters.Publish(ctx, batch.lateLetters(outcomes))
-	})
-	if err != nil {
-		return err
+	if batch.caughtUp || s.writer.ScoreIsDue() {
+		return s.score(ctx)
 	}
-	p.confirmed = maps.Clone(p.confirmed)
-	maps.Copy(p.confirmed, batch.events.Moved())
-	p.progress.confirm(p.confirmed)
-	p.metrics.observe(batch, outcomes)
-	p.logger.Debug("wrote a batch", "events", len(outcomes), "took", time.Since(began))
-	select {
-	case <-p.uncommitted:
-	default:
-	}
-	p.uncommitted <- p.confirmed
 	return nil
 }
 
-// commit tells Kafka what Redis has confirmed. A failure delays nothing but the lag that tools show.
-func (p *session) commit(writing context.Context) {
-	var pending store.Positions
-	var pause backoff.Backoff
-	for open := true; open; {
-		var next store.Positions
-		if pending == nil {
-			next, open = <-p.uncommitted
-		} else {
-			select {
-			case next, open = <-p.uncommitted:
-			default:
-			}
-		}
-		if next != nil {
-			pending = next
-		}
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(writing), commitTimeout)
-		err := p.group.commit(ctx, pending)
-		cancel()
-		if err == nil {
-			pending, pause = nil, backoff.Backoff{}
-			_ = backoff.Sleep(writing, commitInterval)
-			continue
-		}
-		p.logger.Warn("Kafka did not take a commit", "error", err)
-		if pause.Wait(writing) != nil {
-			return
-		}
+func (s *session) score(ctx context.Context) error {
+	moved, err := s.writer.Score(ctx)
+	if err != nil || len(moved) == 0 {
+		return err
 	}
+	s.progress.advance(moved)
+	s.metrics.observeScored(&s.tally, s.produced)
+	s.tally, s.produced = tally{}, s.produced[:0]
+	s.commit(moved)
+	return nil
+}
+
+func (s *session) tick(ctx context.Context) error {
+	if s.writer.ScoreIsDue() {
+		return s.score(ctx)
+	}
+	err := s.writer.Verify(ctx)
+	if err == nil {
+		s.metrics.lastProgress.SetToCurrentTime()
+	}
+	if errors.Is(err, write.ErrNoAnswer) {
+		return nil
+	}
+	return err
 }

@@ -88,5 +88,6 @@ for _, walk in ipairs(plan.walks) do
   end
 end
 queueListing(board, written)
+needRights('HSET', 'ZADD')
 flushWrites()
 return reach(node .. ' ' .. cursor .. ' ' .. entry)

@@ -1,46 +1,33 @@
--- One call of the job that cuts forgotten generations out of a ledger.
+-- One call of the job that takes forgotten generations out of a ledger.
 --
--- KEYS[2]  the ledger
--- ARGV[5]  the bucket to start at
--- ARGV[6]  the oldest generation to keep
--- ARGV[7]  the present generation
+-- KEYS[2..] the page of the bucket to start at, and its overflow
+-- ARGV[5]   the ledger, in JSON
+-- ARGV[6]   the bucket to start at
+-- ARGV[7]   the oldest generation to keep
+-- ARGV[8]   the present generation
 --
--- The place reached is the next bucket, or 'done'. A split only moves entries to
--- the last bucket, so none gets behind the job.
+-- The place reached is the next bucket, or 'done'. Growing moves entries to the
+-- last buckets, and the ledger does not shrink meanwhile, so none gets behind the job.
 
-local key, first, oldest = KEYS[2], tonumber(ARGV[5]), tonumber(ARGV[6])
-local newestAge = tonumber(ARGV[7]) - oldest
-local BUCKETS_PER_CALL = 512
+local ledger, start, oldest = cjson.decode(ARGV[5]), tonumber(ARGV[6]), tonumber(ARGV[7])
+local newestAge = tonumber(ARGV[8]) - oldest
+local BUCKETS_PER_CALL = 1024
 
-local ids, buckets = ledgerSize(key)
-if ids == 0 then
-  return reach('done')
-end
-local last = math.min(first + BUCKETS_PER_CALL, buckets) - 1
-local homes, shortened, emptied = {}, {}, {}
-for home = first, last do
-  homes[#homes + 1] = home
-end
-local forgotten = 0
-for i, entries in ipairs(redis.call('HMGET', key, unpack(homes))) do
-  if entries then
-    local cut = 0
-    while cut < #entries and (byte(entries, cut + ENTRY_BYTES) - oldest) % 256 > newestAge do
-      cut = cut + ENTRY_BYTES
+openLedger(ledger)
+local first, pageEnd = math.max(start, ledger.buckets), start - start % pageBuckets(start) + pageBuckets(start)
+local count = math.max(0, math.min(first + BUCKETS_PER_CALL, pageEnd, 2 * ledger.buckets) - first)
+if count > 0 then
+  needRights('GETRANGE', 'SETRANGE', 'HGET', 'HSET', 'HDEL')
+  local buckets = takeBuckets(ledger, first, count)
+  for i, entries in ipairs(buckets) do
+    for last = #entries, ENTRY_BYTES, -ENTRY_BYTES do
+      if (byte(entries, last - 1) - oldest) % 256 > newestAge then
+        entries, ledger.ids = sub(entries, 1, last - ENTRY_BYTES) .. sub(entries, last + 1), ledger.ids - 1
+      end
     end
-    forgotten = forgotten + cut / ENTRY_BYTES
-    if cut == #entries then
-      emptied[#emptied + 1] = homes[i]
-    elseif cut > 0 then
-      shortened[#shortened + 1] = homes[i]
-      shortened[#shortened + 1] = sub(entries, cut + 1)
-    end
+    buckets[i] = entries
   end
+  putBuckets(ledger, first, buckets)
+  saveSize(ledger)
 end
-
--- A first write that cannot grow memory lets the job free some on a full Redis.
-redis.call('HDEL', key, '', unpack(emptied))
-if forgotten > 0 then
-  redis.call('HSET', key, 'ids', string.format('%.0f', ids - forgotten), unpack(shortened))
-end
-return reach(last + 1 < buckets and string.format('%d', last + 1) or 'done')
+return reach(first + count < 2 * ledger.buckets and string.format('%.0f', first + count) or 'done')

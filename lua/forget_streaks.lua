@@ -1,20 +1,29 @@
--- One call of the job that removes the streak marks of forgotten generations.
--- A mark that the scan misses, as after a failover, goes with the next generation.
+-- One call of the job that removes the streaks of forgotten generations. One
+-- that the scan misses, as after a failover, goes with the next generation.
 --
--- KEYS[2]  the streak marks
--- ARGV[5]  the scan cursor
--- ARGV[6]  the oldest generation to keep
+-- KEYS[2..] the hashes of a source's streaks
+-- ARGV[5]   the place to start at, which is empty at first
+-- ARGV[6]   the oldest generation to keep
 --
--- The place reached is the next cursor, or 'done'.
+-- The place reached is '<key's number> <scan cursor>', or 'done'.
 
-local key, cursor, oldest = KEYS[2], ARGV[5], tonumber(ARGV[6])
+local oldest = tonumber(ARGV[6])
+local key, cursor = string.match(ARGV[5], '^(%d+) (%d+)$')
+key, cursor = tonumber(key or '2'), cursor or '0'
+local STREAKS_PER_CALL = 1000
 
-local page = redis.call('HSCAN', key, cursor, 'COUNT', 1000)
-local marks, forgotten = page[2], {}
-for i = 1, #marks, 2 do
-  if tonumber(string.match(marks[i + 1], '%d+$')) < oldest then
-    forgotten[#forgotten + 1] = marks[i]
+local scanned = 0
+repeat
+  local page = redis.call('HSCAN', KEYS[key], cursor, 'COUNT', STREAKS_PER_CALL)
+  local streaks = page[2]
+  for i = 1, #streaks, 2 do
+    if tonumber(string.match(streaks[i + 1], '%d+$')) < oldest then
+      redis.call('HDEL', KEYS[key], streaks[i])
+    end
   end
-end
-redis.call('HDEL', key, '', unpack(forgotten))
-return reach(page[1] == '0' and 'done' or page[1])
+  cursor, scanned = page[1], scanned + #streaks / 2
+  key = cursor == '0' and key + 1 or key
+until key > #KEYS or cursor ~= '0' or scanned >= STREAKS_PER_CALL
+-- A write that cannot grow memory lets the job go on in a full Redis.
+redis.call('HDEL', KEYS[1], '')
+return reach(key > #KEYS and 'done' or key .. ' ' .. cursor)

@@ -35,17 +35,22 @@ func load(name string, shared ...string) Script {
 
 // The scripts that write.
 var (
-	ApplyEvents   = load("apply_events", "shared_fold", "shared_ledger")
-	BuildWindow   = load("build_window", "shared_fold", "shared_job")
-	ForgetIDs     = load("forget_ids", "shared_ledger", "shared_job")
-	ForgetStreaks = load("forget_streaks", "shared_job")
-	RemoveMembers = load("remove_members", "shared_job")
-	RemoveSets    = load("remove_sets")
-	SwapState     = load("swap_state")
+	DedupEvents    = load("dedup_events", "shared_rights", "shared_ledger", "shared_probe")
+	AddScores      = load("add_scores", "shared_rights", "shared_fold")
+	ResizeLedger   = load("resize_ledger", "shared_rights", "shared_ledger")
+	BuildWindow    = load("build_window", "shared_rights", "shared_fold", "shared_job")
+	ForgetIDs      = load("forget_ids", "shared_rights", "shared_ledger", "shared_job")
+	ForgetStreaks  = load("forget_streaks", "shared_job")
+	MigrateIDs     = load("migrate_ids", "shared_rights", "shared_ledger", "shared_probe")
+	MigrateStreaks = load("migrate_streaks", "shared_rights")
+	RemoveMembers  = load("remove_members", "shared_job")
+	RemoveSets     = load("remove_sets")
+	SwapState      = load("swap_state")
 )
 
 // The scripts that only read, and so also run while Redis is out of memory.
 var (
+	CheckRights = load("check_rights", "shared_rights")
 	LoadState   = load("load_state")
 	ReadRange   = load("read_range", "shared_read")
 	ReadSamples = load("read_samples", "shared_read")

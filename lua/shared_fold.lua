@@ -1,6 +1,8 @@
 -- How amounts become scores. A value is whole points and, on a timed board,
--- the time in microseconds at which the member reached them.
+-- the time in microseconds at which the member reached them. A sum's time is
+-- negative while all of its amounts have been 0.
 --
+-- A board is {index, op, timed, ascending}, where KEYS[index] lists its sets.
 -- A set is {key, bucket, entry, start, span}. KEYS[key] is a sorted set or, for a
 -- bucket, which nobody ranks, a hash. On a timed board the next key is its hash of
 -- times. entry lists it in the index. Only a window with ties: first has a span.
@@ -9,7 +11,7 @@ local MAX_SCORE = 9007199254740991
 local floor, frexp = math.floor, math.frexp
 local saturations = 0
 
--- Each fold is commutative and associative, so the order of arrival never shows.
+-- These are the folds of ranking/fold.go.
 local folds = {
   sum = function(points, time, more, moreTime)
     points = points + more
@@ -78,7 +80,7 @@ end
 -- tieBroken spends the bits that points leave free in a double on a fraction
 -- that puts the earlier time nearer to rank 1.
 local function tieBroken(board, set, points, time)
-  local elapsed = math.max(0, math.min(time - set.start, set.span - 1))
+  local elapsed = math.max(0, math.min(math.abs(time) - (set.start or 0), set.span - 1))
   if not board.ascending then
     elapsed = set.span - 1 - elapsed
   end
@@ -118,7 +120,7 @@ end
 
 -- queueListing adds to the board's index those of sets that it lacks. A key
 -- that exists without being listed is somebody else's: counting on top of it
--- could double its scores.
+-- could double its scores. So a set that is not listed is new, and is marked so.
 local function queueListing(board, sets)
   if #sets == 0 then
     return
@@ -130,9 +132,12 @@ local function queueListing(board, sets)
   local listed = read('ZMSCORE', board.index, entries)
   for i, set in ipairs(sets) do
     if not listed[i] then
-      if redis.call('EXISTS', KEYS[set.key]) == 1 then
-        error('key ' .. KEYS[set.key] .. ' was not written by rollrank: delete or rename it', 0)
+      for key = set.key, board.timed and set.key + 1 or set.key do
+        if redis.call('EXISTS', KEYS[key]) == 1 then
+          error('key ' .. KEYS[key] .. ' was not written by rollrank: delete or rename it', 0)
+        end
       end
+      set.new = true
       additions[#additions + 1] = '0'
       additions[#additions + 1] = set.entry
     end
@@ -140,14 +145,8 @@ local function queueListing(board, sets)
   queueWrite('ZADD', KEYS[board.index], additions)
 end
 
--- Every queued key has been read, so none has the wrong type. That leaves an
--- ACL as the one thing that could refuse a later write after an earlier one.
+-- Every queued key has been read or is new, so none has the wrong type.
 local function flushWrites()
-  for _, command in ipairs({'HSET', 'ZADD'}) do
-    if redis.acl_check_cmd and not redis.acl_check_cmd(command, KEYS[1], '0', '0') then
-      error('this Redis user may not run ' .. command, 0)
-    end
-  end
   for _, write in ipairs(writes) do
     redis.call(write[1], write[2], unpack(write[3]))
   end

@@ -3,12 +3,12 @@
 -- on, and a Redis that goes back in time takes the progress back with the work.
 --
 -- KEYS[1]  the state
--- ARGV[1]  the stamp of the state that the call was planned from
+-- ARGV[1]  the version of the state that the call was planned from
 -- ARGV[2]  the job's field
 -- ARGV[3]  the progress that the call starts from
 -- ARGV[4]  the job's goal, which starts each progress
 --
--- Reply: the new progress, or nil if the stamp or the progress is another.
+-- Reply: the new progress, or nil if the version or the progress is another.
 
 do
   local held = redis.call('HMGET', KEYS[1], 'stamp', ARGV[2])

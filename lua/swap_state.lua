@@ -2,8 +2,9 @@
 --
 -- KEYS[1]  the state
 -- KEYS[2]  the positions
--- ARGV[1]  the stamp that the change was planned from, empty to create the state
--- ARGV[2]  the new stamp
+-- KEYS[3..] keys that must not exist
+-- ARGV[1]  the version that the change was planned from, empty to create the state
+-- ARGV[2]  the new version
 -- ARGV[3]  the format
 -- ARGV[4]  the new document
 -- ARGV[5]  {field, from, to} for each position to move, in JSON
@@ -13,7 +14,7 @@
 -- Reply: 1, or nil if anything is not as it was.
 
 local stateKey, positionsKey = KEYS[1], KEYS[2]
-local stamp, newStamp, format, document = ARGV[1], ARGV[2], ARGV[3], ARGV[4]
+local version, newVersion, format, document = ARGV[1], ARGV[2], ARGV[3], ARGV[4]
 local moves, spent, reached = cjson.decode(ARGV[5]), cjson.decode(ARGV[6]), cjson.decode(ARGV[7])
 
 local function holds(key, expectations)
@@ -26,10 +27,13 @@ local function holds(key, expectations)
 end
 
 local held = redis.call('HMGET', stateKey, 'stamp')[1] or ''
-if held == newStamp then
+if held == newVersion then
   return 1
 end
-if held ~= stamp or not holds(stateKey, spent) or not holds(positionsKey, moves) then
+if held ~= version or not holds(stateKey, spent) or not holds(positionsKey, moves) then
+  return false
+end
+if #KEYS > 2 and redis.call('EXISTS', unpack(KEYS, 3)) > 0 then
   return false
 end
 for _, least in ipairs(reached) do
@@ -41,7 +45,7 @@ end
 
 -- A first write that cannot grow memory lets a sweep begin on a full Redis.
 redis.call('HDEL', stateKey, '')
-redis.call('HSET', stateKey, 'stamp', newStamp, 'format', format, 'document', document)
+redis.call('HSET', stateKey, 'stamp', newVersion, 'format', format, 'document', document)
 for _, used in ipairs(spent) do
   redis.call('HDEL', stateKey, used.field)
 end

@@ -73,7 +73,7 @@ type Board struct {
 	Scoped   bool
 	// From and Until bound a campaign. A zero time leaves that side open.
 	From, Until time.Time
-	Banned      []string
+	Banned      map[string]bool
 	Keep        time.Duration
 }
 

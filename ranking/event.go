@@ -6,10 +6,12 @@ import "github.com/zeebo/xxh3"
 type Source struct {
 	Name   string
 	Topics []string
+	// Filtered names the boards that take its events by a where of their own.
+	Filtered []string
 }
 
-// Fingerprint stands for an event ID or a streak key in Redis. At 96 bits, a
-// new ID has one chance in 10^20 of matching any of 800 million remembered.
+// Fingerprint stands for an event ID or a streak key in Redis. The ledger keeps
+// 88 of its bits, so a new ID has one chance in 10^17 of matching any of 800 million.
 type Fingerprint [12]byte
 
 // FingerprintOf is part of the stored format, as are the bytes passed to it.

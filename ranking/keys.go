@@ -64,11 +64,30 @@ func (k Keyspace) State() string { return k.own + "state" }
 // Positions is the hash that says how far each partition has been counted.
 func (k Keyspace) Positions() string { return k.own + "positions" }
 
-// Ledger holds a source's event IDs.
-func (k Keyspace) Ledger(source string) string { return k.own + "ids:" + source }
+// LedgerPage is the string that holds a source's event IDs from a bucket on, and the hash for those that do not fit.
+func (k Keyspace) LedgerPage(source string, firstBucket int64) (page, overflow string) {
+	overflow = k.own + "ledger:" + source + ":" + strconv.FormatInt(firstBucket, 10) + overflowSuffix
+	return overflow[:len(overflow)-len(overflowSuffix)], overflow
+}
 
-// Streaks holds the highest count of each of a source's streaks.
-func (k Keyspace) Streaks(source string) string { return k.own + "streaks:" + source }
+const overflowSuffix = ":overflow"
+
+// StreakHashes is how many hashes a source's streaks are spread over, so that none is a huge key.
+const StreakHashes = 64
+
+// StreakHashOf says which of them holds a streak.
+func StreakHashOf(streak Fingerprint) int { return int(streak[0]) % StreakHashes }
+
+// Streaks holds the highest count of some of a source's streaks.
+func (k Keyspace) Streaks(source string, hash int) string {
+	return k.own + "streaks:" + source + ":" + strconv.Itoa(hash)
+}
+
+// PendingLists is the hash that names the pending lists, and says how far each has been scored.
+func (k Keyspace) PendingLists() string { return k.own + "pending" }
+
+// PendingList holds events whose IDs are recorded and whose scores are still to be written.
+func (k Keyspace) PendingList(name string) string { return k.own + "pending:" + name }
 
 // Index lists a board's windows and buckets, so that nothing has to scan the keyspace.
 func (k Keyspace) Index(board string) string { return k.own + "index:" + board }
@@ -94,7 +113,8 @@ const indexPeriodDigits = 7
 
 // IndexEntry sorts by kind, then period, then scope.
 func (r SetRef) IndexEntry() string {
-	return fmt.Sprintf("%c%0*d%s", r.Kind, indexPeriodDigits, r.Period-BeforeAllPeriods, r.Scope)
+	// Adding and cutting a leading 1 pads the number, at a fraction of the cost of Sprintf.
+	return string(rune(r.Kind)) + strconv.Itoa(int(r.Period-BeforeAllPeriods) + 10_000_000)[1:] + r.Scope
 }
 
 // ParseIndexEntry is the inverse of IndexEntry.

@@ -132,7 +132,7 @@ func (c *checkFlags) rehearse(report *checkReport, cfg *config.Config, reader *e
 			firstUnreadable = cmp.Or(firstUnreadable, err)
 			report.add(dryrun.Event{Line: row.Line, Outcome: dryrun.DeadLettered, Reason: mapping.ReasonMalformed, Cause: err.Error()})
 		} else {
-			report.add(run.Record(row.Line, record)...)
+			run.Record(row.Line, record, report.add)
 		}
 	}
 	unseen := run.Unseen()

@@ -64,30 +64,28 @@ func (r *checkReport) printf(format string, args ...any) { _, _ = fmt.Fprintf(r.
 
 func (r *checkReport) flush() error { return r.out.Flush() }
 
-func (r *checkReport) add(events ...dryrun.Event) {
-	for _, event := range events {
-		r.counts[event.Outcome]++
-		if r.json != nil {
-			_ = r.json.Encode(event)
-			continue
-		}
-		r.printf("line %d: %s", event.Line, event.Outcome)
-		if event.Reason != "" {
-			r.printf(" as %s", event.Reason)
-		}
-		if !event.Time.IsZero() {
-			r.printf(", dated %s", event.Time.Format(time.RFC3339Nano))
-		}
-		if event.Cause != "" {
-			r.printf(": %s", event.Cause)
-		}
-		r.printf("\n")
-		for _, write := range event.Writes {
-			r.printf("  %s: %s %s for %q in %s\n", write.Board, write.Op, write.Amount, write.Member, keyRange(write.Keys))
-		}
-		for _, skip := range event.Skips {
-			r.printf("  %s: skipped: %s\n", skip.Board, skip.Cause)
-		}
+func (r *checkReport) add(event dryrun.Event) {
+	r.counts[event.Outcome]++
+	if r.json != nil {
+		_ = r.json.Encode(event)
+		return
+	}
+	r.printf("line %d: %s", event.Line, event.Outcome)
+	if event.Reason != "" {
+		r.printf(" as %s", event.Reason)
+	}
+	if !event.Time.IsZero() {
+		r.printf(", dated %s", event.Time.Format(time.RFC3339Nano))
+	}
+	if event.Cause != "" {
+		r.printf(": %s", event.Cause)
+	}
+	r.printf("\n")
+	for _, write := range event.Writes {
+		r.printf("  %s: %s %s for %q in %s\n", write.Board, write.Op, write.Amount, write.Member, keyRange(write.Keys))
+	}
+	for _, skip := range event.Skips {
+		r.printf("  %s: skipped: %s\n", skip.Board, skip.Cause)
 	}
 }
 

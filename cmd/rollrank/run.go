@@ -9,8 +9,8 @@ import (
 	"rollrank/internal/service"
 )
 
-// defaultMemoryLimit has the garbage collector keep the process under 512 MiB.
-const defaultMemoryLimit = 400 << 20
+// defaultMemoryLimit has the garbage collector keep the process under 256 MiB, where the work allows.
+const defaultMemoryLimit = 200 << 20
 
 func newRunCommand() *cobra.Command {
 	return &cobra.Command{

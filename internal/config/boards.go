@@ -93,7 +93,7 @@ func readKeep(v value) time.Duration {
 }
 
 // readBanned takes a list of members, or the name of a file with one on each line.
-func readBanned(v value) []string {
+func readBanned(v value) map[string]bool {
 	var members []string
 	switch {
 	case !v.present() || isBlank(v.node):
@@ -109,11 +109,14 @@ func readBanned(v value) []string {
 	case len(v.node.Content) > 0:
 		members = v.texts()
 	}
-	slices.Sort(members)
-	if members = slices.Compact(members); len(members) > maxBanned {
-		v.fail("has %d members: the limit is %d", len(members), maxBanned)
+	banned := map[string]bool{}
+	for _, member := range members {
+		banned[member] = true
 	}
-	return members
+	if len(banned) > maxBanned {
+		v.fail("has %d members: the limit is %d", len(banned), maxBanned)
+	}
+	return banned
 }
 
 // parseMembers refuses the lines that would look like a ban and match nobody.

@@ -5,10 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"os"
 	"path/filepath"
 	"reflect"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -119,7 +121,7 @@ func TestBoardSettings(t *testing.T) {
 	equal(t, board("keep: 1.5d30m").Keep, 36*time.Hour+30*time.Minute)
 	equal(t, board("strategy: incremental").Strategy, ranking.StrategyIncremental)
 	equal(t, mustLoad(t, edited("7d", "8d")).Store.Boards[0].Strategy, ranking.StrategyIncremental)
-	equal(t, board("banned: [007, 1e3, 0x1F, null, 7, 7, 18446744073709551615]").Banned, []string{"007", "0x1F", "18446744073709551615", "1e3", "7", "null"})
+	equal(t, slices.Sorted(maps.Keys(board("banned: [007, 1e3, 0x1F, null, 7, 7, 18446744073709551615]").Banned)), []string{"007", "0x1F", "18446744073709551615", "1e3", "7", "null"})
 	for lines, want := range map[string]string{
 		"until: 2024-01-01":                             "2023-12-31T16:00:00Z",
 		"until: 2024-01-01 20:00":                       "2024-01-01T12:00:00Z",
@@ -134,10 +136,10 @@ func TestBoardSettings(t *testing.T) {
 
 func TestBannedFile(t *testing.T) {
 	cfg := mustLoad(t, withBoard("banned: banned.txt"), "banned.txt", "\ufeff007\r\n\r\n 主播 \r\n#1")
-	equal(t, cfg.Store.Boards[0].Banned, []string{"#1", "007", "主播"})
+	equal(t, slices.Sorted(maps.Keys(cfg.Store.Boards[0].Banned)), []string{"#1", "007", "主播"})
 
 	cfg = mustLoad(t, withBoard("banned: b.CSV"), "b.CSV", "\"007\"\r\n\"\"\r\n\"a, b; c\"\r\n42\r\n")
-	equal(t, cfg.Store.Boards[0].Banned, []string{"007", "42", "a, b; c"})
+	equal(t, slices.Sorted(maps.Keys(cfg.Store.Boards[0].Banned)), []string{"007", "42", "a, b; c"})
 	for text, want := range map[string]string{
 		"1\n42,spam\n":      "line 2 is not a single cell",
 		"42;spam\n":         "line 1 is not a single cell",

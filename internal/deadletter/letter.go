@@ -61,8 +61,8 @@ func Size(letter *kgo.Record) int {
 	return size
 }
 
-// withoutRecord is a letter that only says where its record is.
-func withoutRecord(letter *kgo.Record) *kgo.Record {
+// WithoutRecord is a letter that only says where its record is.
+func WithoutRecord(letter *kgo.Record) *kgo.Record {
 	headers := slices.DeleteFunc(slices.Clone(letter.Headers), func(header kgo.RecordHeader) bool { return !slices.Contains(ownHeaders, header.Key) })
 	return &kgo.Record{Headers: append(headers, kgo.RecordHeader{Key: HeaderOmitted, Value: []byte("true")})}
 }

@@ -113,7 +113,7 @@ func (p *Publisher) send(ctx context.Context, letters []*kgo.Record) (unsent []*
 			failure = p.client.ProduceSync(ctx, letter).FirstErr()
 		}
 		if isTooLarge(failure) {
-			failure = p.client.ProduceSync(ctx, withoutRecord(letter)).FirstErr()
+			failure = p.client.ProduceSync(ctx, WithoutRecord(letter)).FirstErr()
 		}
 		if failure != nil {
 			unsent, err = append(unsent, letter), failure

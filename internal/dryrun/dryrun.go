@@ -60,40 +60,38 @@ type Skip struct {
 type Run struct {
 	*mapping.DryRun
 	boards  []ranking.Board
+	gates   []ranking.Gate
 	sources []ranking.Source
 	shards  []ranking.Keyspace
 	now     time.Time
-	banned  []map[string]bool
-	// firstLine is where each ID was counted, and marks each streak's highest count.
-	firstLine map[remembered]int
-	marks     map[remembered]int64
+	// firstLine is where each ID was counted, and highestCount is each streak's.
+	firstLine    map[remembered]int
+	highestCount map[remembered]*int64
 }
 
-// remembered is a fingerprint in the ledger of one source on one shard.
-type remembered struct {
+// filter is the boards that take the same copies of a source's events on one shard.
+type filter struct {
 	source, shard int
-	fingerprint   ranking.Fingerprint
+	// board is empty for all those without a where.
+	board string
+}
+
+type remembered struct {
+	filter
+	fingerprint ranking.Fingerprint
 }
 
 // New starts a Run at a fixed time.
 func New(dryRun *mapping.DryRun, boards []ranking.Board, sources []ranking.Source, shards []ranking.Keyspace, now time.Time) *Run {
-	run := &Run{
-		DryRun: dryRun, boards: boards, sources: sources, shards: shards, now: now,
-		firstLine: map[remembered]int{}, marks: map[remembered]int64{},
+	return &Run{
+		DryRun: dryRun, boards: boards, gates: ranking.NewGates(boards), sources: sources, shards: shards, now: now,
+		firstLine: map[remembered]int{}, highestCount: map[remembered]*int64{},
 	}
-	for _, board := range boards {
-		banned := map[string]bool{}
-		for _, member := range board.Banned {
-			banned[member] = true
-		}
-		run.banned = append(run.banned, banned)
-	}
-	return run
 }
 
-// Record judges the events of the record on a line of the sample.
-func (r *Run) Record(line int, record *kgo.Record) (events []Event) {
-	for _, result := range r.Map(record, r.now) {
+// Record passes visit the verdict on each event of the record on a line of the sample.
+func (r *Run) Record(line int, record *kgo.Record, visit func(Event)) {
+	r.Map(record, r.now, func(result *mapping.Result) {
 		event := Event{Line: line}
 		if !result.Filtered || slices.Contains(r.sources[result.Event.Source].Topics, record.Topic) {
 			event.Source = r.sources[result.Event.Source].Name
@@ -109,67 +107,80 @@ func (r *Run) Record(line int, record *kgo.Record) (events []Event) {
 		default:
 			r.count(&result.Event, &event)
 		}
-		events = append(events, event)
-	}
-	return events
+		visit(event)
+	})
 }
 
 func (r *Run) count(mapped *ranking.Event, event *Event) {
 	event.Time = time.UnixMicro(mapped.Micros).UTC()
-	event.Outcome, event.Cause = Filtered, "campaigns and bans keep it off every board"
-	increases, repeated := map[int]int64{}, 0
+	// increases has the filters that take this copy.
+	increases, outcome, repeated := map[filter]int64{}, ranking.Passed, 0
 	for _, entry := range mapped.Entries {
-		shard := ranking.ShardOf(entry.Scope, entry.Member, len(r.shards))
-		if _, admitted := increases[shard]; !admitted {
-			id := remembered{source: mapped.Source, shard: shard, fingerprint: mapped.ID}
+		name := r.boards[entry.Board].Name
+		taker := filter{source: mapped.Source, shard: ranking.ShardOf(entry.Scope, entry.Member, len(r.shards))}
+		if slices.Contains(r.sources[mapped.Source].Filtered, name) {
+			taker.board = name
+		}
+		if _, taken := increases[taker]; !taken {
+			id := remembered{filter: taker, fingerprint: mapped.ID}
 			if line, seen := r.firstLine[id]; seen {
-				repeated = line
+				outcome, repeated = max(outcome, ranking.Duplicate), line
+				event.Skips = append(event.Skips, Skip{Board: name, Cause: repeatCause(line)})
 				continue
 			}
-			r.firstLine[id], increases[shard] = event.Line, r.raiseMark(mapped, shard)
+			r.firstLine[id], increases[taker] = event.Line, r.raise(taker, mapped.Streak)
 		}
 		if entry.PerIncrease {
-			entry.Amount *= increases[shard]
+			entry.Amount *= increases[taker]
 		}
-		r.enter(&entry, r.shards[shard], event)
+		outcome = max(outcome, r.enter(&entry, mapped.Micros, r.shards[taker.shard], event))
 	}
-	if repeated > 0 {
-		event.Outcome, event.Cause = Duplicate, fmt.Sprintf("its ID was counted on line %d", repeated)
+	switch outcome {
+	case ranking.Duplicate:
+		event.Outcome, event.Cause = Duplicate, repeatCause(repeated)
+		event.Skips = event.Skips[:len(event.Skips)-len(mapped.Entries)]
+	case ranking.Expired:
+		event.Outcome, event.Cause = Expired, "every period that it belongs to is past keep"
+	case ranking.Applied:
+		event.Outcome = Applied
+	default:
+		event.Outcome, event.Cause = Filtered, "campaigns and bans keep it off every board"
 	}
 }
 
-// raiseMark returns the frame's increase.
-func (r *Run) raiseMark(mapped *ranking.Event, shard int) int64 {
-	key := remembered{source: mapped.Source, shard: shard, fingerprint: mapped.Streak.Key}
-	increase := max(mapped.Streak.Count-r.marks[key], 0)
-	r.marks[key] += increase
-	return increase
+func repeatCause(line int) string { return fmt.Sprintf("its ID was counted on line %d", line) }
+
+func (r *Run) raise(taker filter, frame ranking.Streak) (increase int64) {
+	streak := remembered{filter: taker, fingerprint: frame.Key}
+	if r.highestCount[streak] == nil {
+		r.highestCount[streak] = new(int64)
+	}
+	return ranking.Raise(r.highestCount[streak], frame.Count)
 }
 
-func (r *Run) enter(entry *ranking.Entry, shard ranking.Keyspace, event *Event) {
+// enter adds what the first copy of an event does to one board.
+func (r *Run) enter(entry *ranking.Entry, micros int64, shard ranking.Keyspace, event *Event) ranking.Outcome {
 	board := &r.boards[entry.Board]
 	write := Write{
 		Board: board.Name, Scope: string(entry.Scope), Member: string(entry.Member), Op: board.Op, Units: entry.Amount,
 		Amount: ranking.Score{Units: entry.Amount, Decimals: board.Decimals}.String(),
 	}
-	first := board.PeriodAt(event.Time)
-	for period := max(first, board.NewestExpired(r.now)+1); period < first+ranking.Period(board.Window.Length); period++ {
-		write.Keys = append(write.Keys, shard.Board(board, write.Scope, period))
-	}
-	skip := Skip{Board: board.Name}
-	switch {
-	case !board.InCampaign(event.Time):
+	expired, skip := board.NewestExpired(r.now), Skip{Board: board.Name}
+	first, outcome := r.gates[entry.Board].Admit(entry.Member, micros, board.OldestShown(expired))
+	switch outcome {
+	case ranking.OutsideCampaign:
 		skip.Cause = "it is dated outside from and until"
-	case r.banned[entry.Board][write.Member]:
+	case ranking.Banned:
 		skip.Cause = fmt.Sprintf("%q is banned", write.Member)
-	case len(write.Keys) == 0:
+	case ranking.Expired:
 		skip.Cause = fmt.Sprintf("%s for %q is past keep", write.Amount, write.Member)
-		if event.Outcome != Applied {
-			event.Outcome, event.Cause = Expired, "every period that it belongs to is past keep"
-		}
 	default:
-		event.Outcome, event.Cause, event.Writes = Applied, "", append(event.Writes, write)
-		return
+		for period := max(first, expired+1); period < first+ranking.Period(board.Window.Length); period++ {
+			write.Keys = append(write.Keys, shard.Board(board, write.Scope, period))
+		}
+		event.Writes = append(event.Writes, write)
+		return outcome
 	}
 	event.Skips = append(event.Skips, skip)
+	return outcome
 }

@@ -19,10 +19,10 @@ func TestRollingDeployAddsABoard(t *testing.T) {
 
 	// An old instance is about to write gifts that came before the board did.
 	d.boards = append(slices.Clone(usualBoards), newcomer)
-	held := d.proxy.setTrap(beforeRedis, startsBatch)
+	held := d.proxy.setTrap(beforeRedis, startsList)
 	d.send(d.drawFor(firstPartition)...)
 	held.spring(func() {}).letOthersPass()
-	d.proxy.refuse(callOf(applyEvents))
+	d.proxy.refuse(callOf(dedupEvents))
 	addedAt := time.Now()
 	d.add()
 	d.proxy.refuse(nil)
@@ -164,7 +164,7 @@ func TestTakeoverAndARollbackToBeforeIt(t *testing.T) {
 	says(t, refusal, "count them twice")
 	equal(t, "a plan is shown before the refusal", strings.Contains(refusal, "moves from"), false)
 
-	held := d.interrupt(phase{match: callOf(applyEvents)})
+	held := d.interrupt(phase{match: callOf(dedupEvents)})
 	d.redis.Restore(before)
 	held.release()
 	d.settle()

@@ -143,7 +143,7 @@ func TestDrop(t *testing.T) {
 	says(t, d.command(1, "no\n", "drop", "rooms").Stderr, fmt.Sprintf("board rooms and its %d windows and buckets", sets), "Go ahead?", "nothing was changed")
 	must(t, d.compare())
 
-	held := d.proxy.setTrap(beforeRedis, midBatch).spring(d.burst)
+	held := d.proxy.setTrap(beforeRedis, midScoring).spring(d.burst)
 	says(t, d.command(0, "y\n", "drop", "rooms").Stdout, "Dropped rooms")
 	held.release()
 	says(t, d.command(1, "", "status").Stdout, "does not list board rooms")

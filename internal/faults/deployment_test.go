@@ -24,7 +24,7 @@ import (
 const (
 	day         = 24 * time.Hour
 	dedupWindow = day
-	// burstSize gives each partition a batch of many calls.
+	// burstSize takes many calls to score.
 	burstSize = 1200
 )
 

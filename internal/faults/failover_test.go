@@ -36,7 +36,7 @@ func TestSentinelPromotesAStaleReplica(t *testing.T) {
 		})
 	}
 	run("and the old master wakes", func(d *deployment, set *testenv.SentinelSet) {
-		kept := d.interrupt(inBatch)
+		kept := d.interrupt(inScoring)
 		d.cutReplication(set.Master)
 		lost := kept.next(d.burst)
 		set.Master.Freeze()
@@ -65,12 +65,12 @@ func TestClusterPromotesAStaleReplica(t *testing.T) {
 	d.burst()
 	d.awaitCaughtUp()
 
-	kept := d.interrupt(inBatch)
+	kept := d.interrupt(inScoring)
 	master := nodeAt(d.servers, kept.server)
 	d.cutReplication(master)
 	kept.release()
 	d.awaitCaughtUp()
-	lost := d.proxy.setTrap(afterRedis, func(c *call) bool { return midBatch(c) && c.firstKey == kept.call.firstKey }).spring(d.burst)
+	lost := d.proxy.setTrap(afterRedis, func(c *call) bool { return midScoring(c) && c.firstKey == kept.call.firstKey }).spring(d.burst)
 	master.Kill()
 	lost.release()
 
@@ -97,7 +97,7 @@ func TestOneMasterOfAClusterIsWiped(t *testing.T) {
 	d.settle()
 	// The default namespace puts two of three shards on one master.
 	says(t, d.command(0, "", "status").Stdout, "Note: the shards are spread unevenly")
-	held := d.interrupt(inBatch)
+	held := d.interrupt(inScoring)
 	must(t, nodeAt(d.servers, held.server).Client.FlushAll(ctx).Err())
 	held.release()
 	d.awaitRise(0, "rollrank_rewinds_total")
@@ -109,7 +109,7 @@ func TestClusterMigratesASlot(t *testing.T) {
 	cluster := testenv.Cluster(t)
 	d := deploy(t, withClock, onCluster(cluster)).start(2)
 	d.burst()
-	for _, during := range phases[:2] {
+	for _, during := range []phase{betweenSteps, inScoring, inBuild} {
 		held := d.interrupt(during)
 		from := nodeAt(d.servers, held.server)
 		to := cluster.Masters[(slices.Index(cluster.Masters, from)+1)%len(cluster.Masters)]

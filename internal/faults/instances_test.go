@@ -13,7 +13,7 @@ const steadyRate = 300
 func TestKilledMembersPartitionsMove(t *testing.T) {
 	t.Parallel()
 	d := deploy(t).start(2)
-	held := d.interrupt(inBatch)
+	held := d.interrupt(inScoring)
 	d.kill(d.caller(held))
 	killed := time.Now()
 	held.release()
@@ -44,7 +44,7 @@ func pausePastSession(d *deployment, at match) {
 
 func TestPausedInstanceWakes(t *testing.T) {
 	t.Parallel()
-	for name, at := range map[string]match{"first call": startsBatch, "middle call": midBatch, "last call": endsBatch} {
+	for name, at := range map[string]match{"first call": startsList, "middle call": midScoring, "last call": endsList} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			d := deploy(t).start(2)
@@ -81,7 +81,7 @@ func TestScalingFromOneToFourAndBack(t *testing.T) {
 func TestPartitionMovesAwayAndBack(t *testing.T) {
 	t.Parallel()
 	d := deploy(t).start(1)
-	stale := d.proxy.setTrap(beforeRedis, startsBatch).spring(d.burst)
+	stale := d.proxy.setTrap(beforeRedis, startsList).spring(d.burst)
 	stale.release()
 	stop := d.flow(steadyRate)
 	scaleOutAndIn(d, 1)
@@ -95,10 +95,10 @@ func TestPartitionMovesAwayAndBack(t *testing.T) {
 func TestNothingStaysPendingAfterARebalance(t *testing.T) {
 	t.Parallel()
 	d := deploy(t).start(1)
-	held := d.interrupt(inBatch)
+	held := d.interrupt(inScoring)
 	d.burst()
 	held.letOthersPass()
-	d.proxy.refuse(callOf(applyEvents))
+	d.proxy.refuse(callOf(dedupEvents))
 	first := d.instances[0]
 	all := first.partitions()
 	d.add()
@@ -110,9 +110,9 @@ func TestNothingStaysPendingAfterARebalance(t *testing.T) {
 	d.finish()
 }
 
-func terminateInBatch(d *deployment) {
+func terminateInScoring(d *deployment) {
 	d.t.Helper()
-	held := d.interrupt(inBatch)
+	held := d.interrupt(inScoring)
 	leaver := d.caller(held)
 	leaver.Signal(syscall.SIGTERM)
 	testenv.Until(d.t, "the instance is draining", func() bool {
@@ -127,7 +127,7 @@ func terminateInBatch(d *deployment) {
 func TestSIGTERMDrainsCommitsAndLeaves(t *testing.T) {
 	t.Parallel()
 	d := deploy(t).start(1)
-	terminateInBatch(d)
+	terminateInScoring(d)
 
 	groups, err := d.kafka.Admin.DescribeGroups(ctx, d.group)
 	must(t, err)
@@ -146,7 +146,7 @@ func TestSIGTERMDrainsCommitsAndLeaves(t *testing.T) {
 func TestSIGTERMWhileRedisIsDown(t *testing.T) {
 	t.Parallel()
 	d := deploy(t).start(1)
-	held := d.interrupt(inBatch)
+	held := d.interrupt(inScoring)
 	d.redis.Stop()
 	held.release()
 	d.instances[0].AwaitLog("Redis did not take a write")
@@ -163,7 +163,7 @@ func TestSIGTERMWhileRedisIsDown(t *testing.T) {
 func TestRebalanceWhileRedisIsDown(t *testing.T) {
 	t.Parallel()
 	d := deploy(t).start(3)
-	held := d.interrupt(inBatch)
+	held := d.interrupt(inScoring)
 	d.redis.Stop()
 	held.release()
 	writer := d.caller(held)

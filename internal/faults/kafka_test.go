@@ -19,7 +19,7 @@ func TestBrokerRestartsAndLosesTheEndOfALog(t *testing.T) {
 	broker := testenv.PrivateKafka(t, testenv.BrokerOptions{Properties: map[string]string{"log.dirs": logDir}})
 	running, stopped := deploy(t, onKafka(broker.KafkaClient)).start(2), deploy(t, onKafka(broker.KafkaClient)).start(1)
 
-	held := running.interrupt(inBatch)
+	held := running.interrupt(inScoring)
 	broker.Stop()
 	held.release()
 	running.awaitRise(0, "rollrank_kafka_errors_total")

@@ -35,7 +35,7 @@ func TestOldSnapshotBetweenBatches(t *testing.T) {
 	d.burst()
 	d.settle()
 
-	held := d.proxy.setTrap(beforeRedis, startsBatch).spring(d.burst)
+	held := d.proxy.setTrap(beforeRedis, startsList).spring(d.burst)
 	d.redis.Restore(snapshot)
 	held.dropConnection()
 	d.finish()

@@ -41,18 +41,21 @@ func readValue(from *bufio.Reader, raw []byte, texts []string) ([]byte, []string
 
 type script string
 
-const (
-	applyEvents script = "apply_events"
-	buildWindow script = "build_window"
-	removeSets  script = "remove_sets"
-	forgetIDs   script = "forget_ids"
+var (
+	dedupEvents  = script(lua.DedupEvents.Name)
+	addScores    = script(lua.AddScores.Name)
+	resizeLedger = script(lua.ResizeLedger.Name)
+	buildWindow  = script(lua.BuildWindow.Name)
+	removeSets   = script(lua.RemoveSets.Name)
+	forgetIDs    = script(lua.ForgetIDs.Name)
+	migrateIDs   = script(lua.MigrateIDs.Name)
 )
 
 func digest(source string) string { return fmt.Sprintf("%x", sha1.Sum([]byte(source))) }
 
 var scriptsByDigest = map[string]script{
-	lua.ApplyEvents.Hash(): applyEvents, lua.BuildWindow.Hash(): buildWindow,
-	lua.RemoveSets.Hash(): removeSets, lua.ForgetIDs.Hash(): forgetIDs,
+	lua.DedupEvents.Hash(): dedupEvents, lua.AddScores.Hash(): addScores, lua.ResizeLedger.Hash(): resizeLedger,
+	lua.BuildWindow.Hash(): buildWindow, lua.RemoveSets.Hash(): removeSets, lua.ForgetIDs.Hash(): forgetIDs, lua.MigrateIDs.Hash(): migrateIDs,
 }
 
 // call is one command on its way to Redis.
@@ -62,10 +65,10 @@ type call struct {
 	script  script
 	// firstKey tells a Cluster's shards apart.
 	firstKey string
-	// guard places a call of apply_events in its batch.
-	guard struct {
-		Previous string
-		Advance  bool
+	// plan places a call of either step of counting in its pending list.
+	plan struct {
+		Call     int
+		From, To string
 	}
 }
 
@@ -84,9 +87,9 @@ func readCall(from *bufio.Reader) (*call, error) {
 	if c.script != "" {
 		c.firstKey = words[3]
 	}
-	if c.script == applyEvents {
+	if c.script == dedupEvents || c.script == addScores {
 		keys, _ := strconv.Atoi(words[2])
-		err = json.Unmarshal([]byte(words[3+keys]), &c.guard)
+		err = json.Unmarshal([]byte(words[3+keys]), &c.plan)
 	}
 	return c, err
 }
@@ -96,11 +99,11 @@ type match func(*call) bool
 
 func callOf(script script) match { return func(c *call) bool { return c.script == script } }
 
-// midBatch is a call with others of its batch both before and after it.
-func midBatch(c *call) bool {
-	return c.script == applyEvents && c.guard.Previous != "" && !c.guard.Advance
+func startsList(c *call) bool { return c.script == dedupEvents && c.plan.Call == 0 }
+
+// midScoring is a call with others that score its list both before and after it.
+func midScoring(c *call) bool {
+	return c.script == addScores && strings.Contains(c.plan.From, " ") && c.plan.To != ""
 }
 
-func startsBatch(c *call) bool { return c.script == applyEvents && c.guard.Previous == "" }
-
-func endsBatch(c *call) bool { return c.script == applyEvents && c.guard.Advance }
+func endsList(c *call) bool { return c.script == addScores && c.plan.To == "" }

@@ -23,11 +23,11 @@ const (
 
 func soakFaults(broker *testenv.Broker, random *rand.Rand) map[string]func(*deployment) {
 	faults := map[string]func(*deployment){
-		"an instance paused past its session": func(d *deployment) { pausePastSession(d, midBatch) },
+		"an instance paused past its session": func(d *deployment) { pausePastSession(d, midScoring) },
 		"scaling out and in":                  func(d *deployment) { scaleOutAndIn(d, 2) },
 		"an aborted transaction":              abortTransaction,
-		"SIGTERM in mid-batch": func(d *deployment) {
-			terminateInBatch(d)
+		"SIGTERM in mid-scoring": func(d *deployment) {
+			terminateInScoring(d)
 			d.add()
 		},
 		"Redis frozen": func(d *deployment) {

@@ -20,10 +20,11 @@ type phase struct {
 }
 
 var (
-	inBatch = phase{name: "in mid-batch", match: midBatch}
-	phases  = []phase{
-		inBatch,
-		{name: "during a window build", match: callOf(buildWindow), daily: true},
+	inScoring    = phase{name: "in mid-scoring", match: midScoring}
+	betweenSteps = phase{name: "between dedup and scoring", match: callOf(dedupEvents)}
+	inBuild      = phase{name: "during a window build", match: callOf(buildWindow), daily: true}
+	phases       = []phase{
+		betweenSteps, inScoring, inBuild,
 		{name: "during a sweep", match: callOf(removeSets), daily: true},
 		{name: "during a ledger rotation", match: callOf(forgetIDs), daily: true},
 	}
@@ -176,9 +177,9 @@ func (d *deployment) stall(held *trap, refusal string) {
 
 func (d *deployment) awaitProgress() {
 	d.t.Helper()
-	before := d.proxy.count(string(applyEvents))
+	before := d.proxy.count(string(dedupEvents))
 	d.burst()
-	d.proxy.await(string(applyEvents), before)
+	d.proxy.await(string(dedupEvents), before)
 }
 
 // evictOthers keeps Redis at its limit with a cache's keys, until the interrupted work is over.

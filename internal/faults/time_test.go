@@ -25,7 +25,7 @@ func TestOutageLongerThanTheDedupWindow(t *testing.T) {
 	d.burst()
 
 	// Upkeep has every chance to forget before the backlog is written.
-	d.proxy.refuse(callOf(applyEvents))
+	d.proxy.refuse(callOf(dedupEvents))
 	d.start(2)
 	testenv.Until(t, "the generation has fallen due", func() bool { return d.stateHas(`"due"`) })
 	d.proxy.await(refusal, d.proxy.count(refusal))

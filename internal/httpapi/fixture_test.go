@@ -72,7 +72,10 @@ func serveGifts(t *testing.T, options httpapi.Options) (*httptest.Server, *teste
 	}
 	add(1, "room 1", "ann", 5, now)
 	add(1, "room 2", "bob", 6, now)
-	_, err := write.Write(t.Context(), db, batch, nil)
+	writer := write.NewWriter(db, nil)
+	defer writer.Close()
+	testenv.Must(t, writer.Dedup(t.Context(), batch, func([]ranking.Outcome) error { return nil }))
+	_, err := writer.Score(t.Context())
 	testenv.Must(t, err)
 	server := httptest.NewServer(httpapi.New(query.NewReader(db), options))
 	t.Cleanup(server.Close)

@@ -30,7 +30,7 @@ func (r *Rules) NewDryRun(source string) *DryRun {
 }
 
 // Map is like Mapper.Map.
-func (r *DryRun) Map(record *kgo.Record, now time.Time) []Result {
+func (r *DryRun) Map(record *kgo.Record, now time.Time, visit func(*Result)) {
 	sources := r.only
 	if sources == nil {
 		sources = r.mapper.rules.byTopic[record.Topic]
@@ -43,8 +43,11 @@ func (r *DryRun) Map(record *kgo.Record, now time.Time) []Result {
 		had["kafka.key"] = had["kafka.key"] || record.Key != nil
 		had["kafka.headers"] = had["kafka.headers"] || len(record.Headers) > 0
 	}
-	results, _ := r.mapper.mapBy(context.Background(), sources, record, now) // Only a registry can fail.
-	return results
+	// Only a registry can fail.
+	_ = r.mapper.mapBy(context.Background(), sources, record, now, func(result *Result) error {
+		visit(result)
+		return nil
+	})
 }
 
 // UnseenPath is something that a source's expressions read and no sample had.

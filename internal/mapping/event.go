@@ -83,7 +83,6 @@ func (m *Mapper) date(source *sourceRules, event *ranking.Event) *Rejection {
 
 // enter gives the event an entry for each board that wants it.
 func (m *Mapper) enter(result *Result) *Rejection {
-	firstEntry, firstSkipped := len(m.entries), len(m.skipped)
 	var blank *setting
 	for _, board := range m.wanted {
 		entry := ranking.Entry{Board: board.index}
@@ -108,13 +107,10 @@ func (m *Mapper) enter(result *Result) *Rejection {
 	if result.Event.Streak.Key == (ranking.Fingerprint{}) {
 		result.Event.Streak.Count = 0
 	}
-	if len(m.skipped) > firstSkipped {
-		result.Skipped = m.skipped[firstSkipped:len(m.skipped):len(m.skipped)]
-	}
-	if len(m.entries) == firstEntry {
+	if result.Skipped = m.skipped; len(m.entries) == 0 {
 		return blank.reject(ReasonNoMember, errMissing)
 	}
-	result.Event.Entries = m.entries[firstEntry:len(m.entries):len(m.entries)]
+	result.Event.Entries = m.entries
 	return nil
 }
 

@@ -2,6 +2,7 @@ package mapping_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -45,10 +46,20 @@ func record(value string) *kgo.Record {
 
 func mapRecord(t testing.TB, mapper *mapping.Mapper, record *kgo.Record) []mapping.Result {
 	t.Helper()
-	results, err := mapper.Map(t.Context(), record, now)
-	testenv.Must(t, err)
+	var results []mapping.Result
+	testenv.Must(t, mapper.Map(t.Context(), record, now, func(result *mapping.Result) error {
+		kept := *result
+		kept.Skipped, kept.Event.Entries = slices.Clone(kept.Skipped), slices.Clone(kept.Event.Entries)
+		for i, entry := range kept.Event.Entries {
+			kept.Event.Entries[i].Scope, kept.Event.Entries[i].Member = slices.Clone(entry.Scope), slices.Clone(entry.Member)
+		}
+		results = append(results, kept)
+		return nil
+	}))
 	return results
 }
+
+func discard(*mapping.Result) error { return nil }
 
 // gift is a plain event in which fields add to or replace the usual ones.
 func gift(fields string) string {

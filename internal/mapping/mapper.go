@@ -1,6 +1,7 @@
 package mapping
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,8 +25,8 @@ type Mapper struct {
 	// latest is the last event time that is not too far ahead.
 	latest time.Time
 
-	// The results of the current record, and the memory that they point into.
-	results []Result
+	// The current event's result, and the memory that it points into.
+	result  Result
 	entries []ranking.Entry
 	skipped []int
 	names   []byte
@@ -34,6 +35,15 @@ type Mapper struct {
 	wanted   []*boardRules
 	identity []byte
 
+	// visit gets the current record's results, until it fails with stopped.
+	visit   func(*Result) error
+	stopped error
+	// unheard holds back the filtered events of a source that has wanted nothing of
+	// the record so far. It is heard only if it wants some, or if no other source does.
+	unheard []Result
+	// wanting is the latest source that wanted something of the record.
+	wanting *sourceRules
+
 	// coverage is set in a DryRun.
 	coverage payload.Coverage
 }
@@ -41,37 +51,61 @@ type Mapper struct {
 // NewMapper returns a Mapper with its own buffers.
 func (r *Rules) NewMapper() *Mapper { return &Mapper{rules: r} }
 
-// Map returns what became of each event in a record: at least one Result, valid
-// until the next call. An error means that the Schema Registry cannot answer
-// now, and that the record must be mapped again.
-func (m *Mapper) Map(ctx context.Context, record *kgo.Record, now time.Time) ([]Result, error) {
-	return m.mapBy(ctx, m.rules.byTopic[record.Topic], record, now)
+// Map passes visit what became of each event in a record, one at a time, since a
+// small record can make millions of entries. There is at least one Result, and each
+// is valid during its visit. An error is visit's, or else wraps ErrUnavailable.
+func (m *Mapper) Map(ctx context.Context, record *kgo.Record, now time.Time, visit func(*Result) error) error {
+	return m.mapBy(ctx, m.rules.byTopic[record.Topic], record, now, visit)
 }
 
-func (m *Mapper) mapBy(ctx context.Context, sources []*sourceRules, record *kgo.Record, now time.Time) ([]Result, error) {
-	m.results, m.entries, m.skipped, m.names = m.results[:0], m.entries[:0], m.skipped[:0], m.names[:0]
+// ErrUnavailable means that the Schema Registry cannot answer now, and that the record must be mapped again.
+var ErrUnavailable = payload.ErrUnavailable
+
+func (m *Mapper) mapBy(ctx context.Context, sources []*sourceRules, record *kgo.Record, now time.Time, visit func(*Result) error) error {
 	m.env.Record, m.env.Timestamp = record, timestampOf(record)
 	m.latest = now.Add(m.rules.maxFuture)
+	m.visit, m.stopped, m.unheard, m.wanting = visit, nil, m.unheard[:0], nil
 	if len(sources) == 0 {
-		return append(m.results, Result{Filtered: true, FilterCause: "no source reads its topic"}), nil
+		return visit(&Result{Filtered: true, FilterCause: "no source reads its topic"})
 	}
 	for _, source := range sources {
-		start := len(m.results)
-		if err := m.mapRecord(ctx, source); err != nil {
-			return nil, err
+		if err := cmp.Or(m.mapRecord(ctx, source), m.stopped); err != nil {
+			return err
 		}
-		// A source that wants none of the record is heard only if no other takes it.
-		if start > 0 && allFiltered(m.results[start:]) {
-			m.results = m.results[:start]
-		} else if start > 0 && allFiltered(m.results[:start]) {
-			m.results = slices.Delete(m.results, 0, start)
-		}
+		m.unheard = slices.DeleteFunc(m.unheard, func(result Result) bool { return result.Event.Source != sources[0].index })
 	}
-	return m.results, nil
+	if m.wanting == nil {
+		m.hear(sources[0])
+	}
+	return m.stopped
 }
 
-func allFiltered(results []Result) bool {
-	return !slices.ContainsFunc(results, func(result Result) bool { return !result.Filtered })
+// emit passes on the current event's result.
+func (m *Mapper) emit(source *sourceRules, rejection *Rejection) {
+	m.result.Event.Source, m.result.Rejection = source.index, rejection
+	if m.result.Filtered && m.wanting != source {
+		m.unheard = append(m.unheard, m.result)
+	} else {
+		m.wanting = source
+		if m.hear(source); m.stopped == nil {
+			m.stopped = m.visit(&m.result)
+		}
+	}
+	m.result, m.entries, m.skipped, m.names = Result{}, m.entries[:0], m.skipped[:0], m.names[:0]
+}
+
+func (m *Mapper) emitFiltered(source *sourceRules, cause string) {
+	m.result.filter(cause)
+	m.emit(source, nil)
+}
+
+func (m *Mapper) hear(source *sourceRules) {
+	for i := range m.unheard {
+		if m.unheard[i].Event.Source == source.index && m.stopped == nil {
+			m.stopped = m.visit(&m.unheard[i])
+		}
+	}
+	m.unheard = m.unheard[:0]
 }
 
 func timestampOf(record *kgo.Record) time.Time {
@@ -85,11 +119,6 @@ func timestampOf(record *kgo.Record) time.Time {
 	return record.Timestamp
 }
 
-func (m *Mapper) newResult(source *sourceRules) *Result {
-	m.results = append(m.results, Result{Event: ranking.Event{Source: source.index}})
-	return &m.results[len(m.results)-1]
-}
-
 func (r *Result) filter(cause string) { r.Filtered, r.FilterCause = true, cause }
 
 func (m *Mapper) mapRecord(ctx context.Context, source *sourceRules) error {
@@ -98,15 +127,14 @@ func (m *Mapper) mapRecord(ctx context.Context, source *sourceRules) error {
 	case err != nil && errors.Is(err, payload.ErrUnavailable):
 		return err
 	case err != nil:
-		m.newResult(source).Rejection = reject(ReasonMalformed, err)
+		m.emit(source, reject(ReasonMalformed, err))
 	case m.env.Root.IsNil():
-		m.newResult(source).filter("it is a tombstone")
+		m.emitFiltered(source, "it is a tombstone")
 	case source.each != nil:
 		m.mapEach(source)
 	default:
 		m.env.Reset()
-		result := m.newResult(source)
-		result.Rejection = m.mapEvent(source, 0, result)
+		m.emit(source, m.mapEvent(source, 0, &m.result))
 	}
 	return nil
 }
@@ -145,20 +173,23 @@ func (m *Mapper) mapEach(source *sourceRules) {
 	array, err := source.each.Eval(&m.eachEnv)
 	switch {
 	case err != nil:
-		m.newResult(source).Rejection = source.each.reject(ReasonBadExpression, err)
+		m.emit(source, source.each.reject(ReasonBadExpression, err))
 	case array.Kind() != value.KindArray && m.isOtherMessage(source, array):
-		m.newResult(source).filter(filteredByWhere)
+		m.emitFiltered(source, filteredByWhere)
 	case array.Kind() != value.KindArray:
-		m.newResult(source).Rejection = source.each.reject(ReasonMalformed, fmt.Errorf("%s is not an array", array.Describe()))
+		m.emit(source, source.each.reject(ReasonMalformed, fmt.Errorf("%s is not an array", array.Describe())))
 	case len(array.Items()) == 0:
-		m.newResult(source).filter("its array is empty")
+		m.emitFiltered(source, "its array is empty")
 	default:
 		for index, item := range array.Items() {
 			m.env.Reset()
 			m.env.Item = item.Value
-			result := m.newResult(source)
-			if result.Rejection = m.mapEvent(source, index, result); result.Rejection != nil {
-				result.Rejection.Cause = fmt.Sprintf("item %d: %s", index, result.Rejection.Cause)
+			rejection := m.mapEvent(source, index, &m.result)
+			if rejection != nil {
+				rejection.Cause = fmt.Sprintf("item %d: %s", index, rejection.Cause)
+			}
+			if m.emit(source, rejection); m.stopped != nil {
+				return
 			}
 		}
 	}

@@ -187,7 +187,7 @@ func TestFailingRegistryIsWaitedOut(t *testing.T) {
 				return true
 			})
 			mapper := newMapper(t, workloadSpec(strings.Replace(registry.URL(), "//", "//user:secret@", 1)))
-			if results, err := mapper.Map(t.Context(), sent, now); err == nil || strings.Contains(err.Error(), "secret") {
+			if err := mapper.Map(t.Context(), sent, now, discard); err == nil || strings.Contains(err.Error(), "secret") {
 				t.Errorf("%v at %s gives %s, %v", reply, failingPath, summary(results), err)
 			}
 			registry.ClearInterceptors()
@@ -198,7 +198,7 @@ func TestFailingRegistryIsWaitedOut(t *testing.T) {
 			if got := summary(mapRecord(t, mapper, sent)); got != "anchor-12345=-20" {
 				t.Errorf("a known schema, with the registry down: %s", got)
 			}
-			if _, err := mapper.Map(t.Context(), record(framed(avroV1, "")), now); err == nil || strings.Contains(err.Error(), "secret") {
+			if err := mapper.Map(t.Context(), record(framed(avroV1, "")), now, discard); err == nil || strings.Contains(err.Error(), "secret") {
 				t.Errorf("a new schema, with the registry down: %v", err)
 			}
 		}
@@ -224,7 +224,7 @@ func TestRegistryIsAskedOncePerSchema(t *testing.T) {
 		mappers.Go(func() {
 			mapper := rules.NewMapper()
 			for i := range 200 {
-				if _, err := mapper.Map(t.Context(), record(framed([]uint32{avroV1, unusedID}[i%2], avro)), now); err != nil {
+				if err := mapper.Map(t.Context(), record(framed([]uint32{avroV1, unusedID}[i%2], avro)), now, discard); err != nil {
 					t.Error(err)
 				}
 			}

@@ -2,7 +2,12 @@
 // boards of a configuration say.
 package mapping
 
-import "rollrank/ranking"
+import (
+	"fmt"
+
+	"rollrank/internal/mapping/payload"
+	"rollrank/ranking"
+)
 
 // Reason is why an event was dead-lettered: a header value and a metric label.
 type Reason string
@@ -34,6 +39,11 @@ type Rejection struct {
 	Reason Reason
 	// Cause is for a person, and is short whatever the event held.
 	Cause string
+}
+
+// TooLarge is the rejection of a record that is too large even to be read.
+func TooLarge(bytes int64) *Rejection {
+	return &Rejection{Reason: ReasonTooLarge, Cause: fmt.Sprintf("the record has %d bytes, and the limit for a value is %d", bytes, payload.MaxBytes)}
 }
 
 // Result is what became of one event. Event holds only when the event was

@@ -159,7 +159,7 @@ func (c *sourceCompiler) compile(index int) *sourceRules {
 		rules.streakCount = c.setting(c.scope.Compile, source.Streak.Count, "sources", source.Name, "streak", "count")
 	}
 	for index, board := range c.spec.Boards {
-		if len(board.Sources) == 0 || slices.Contains(board.Sources, source.Name) {
+		if board.isFedBy(source.Name) {
 			rules.boards = append(rules.boards, c.board(index, board))
 		}
 	}

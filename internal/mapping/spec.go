@@ -2,6 +2,7 @@ package mapping
 
 import (
 	"crypto/tls"
+	"slices"
 	"strings"
 	"time"
 
@@ -85,3 +86,17 @@ func (e *SpecError) Unwrap() error { return e.Err }
 // HeaderTimestamp holds, in Unix milliseconds, the timestamp that a record had
 // before it was dead-lettered. Where present, it is the record's kafka.timestamp.
 const HeaderTimestamp = "rollrank-timestamp"
+
+// Filtered names the boards that take a source's events by a where of their own.
+func (s *Spec) Filtered(source string) (boards []string) {
+	for _, board := range s.Boards {
+		if board.Where != "" && board.isFedBy(source) {
+			boards = append(boards, board.Name)
+		}
+	}
+	return boards
+}
+
+func (b *Board) isFedBy(source string) bool {
+	return len(b.Sources) == 0 || slices.Contains(b.Sources, source)
+}

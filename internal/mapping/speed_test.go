@@ -45,7 +45,7 @@ func TestMappingDoesNotAllocate(t *testing.T) {
 		if got := summary(mapRecord(t, mapper, load.record)); got != load.want {
 			t.Errorf("%s gives %s", name, got)
 		}
-		if allocations := testing.AllocsPerRun(1000, func() { _, _ = mapper.Map(t.Context(), load.record, now) }); allocations > 0 {
+		if allocations := testing.AllocsPerRun(1000, func() { _ = mapper.Map(t.Context(), load.record, now, discard) }); allocations > 0 {
 			t.Errorf("%s allocates %v times an event", name, allocations)
 		}
 	}
@@ -58,7 +58,7 @@ func BenchmarkMap(b *testing.B) {
 			mapper, ctx, sent := newMapper(b, loads[name].spec), b.Context(), loads[name].record
 			b.ReportAllocs()
 			for b.Loop() {
-				if _, err := mapper.Map(ctx, sent, now); err != nil {
+				if err := mapper.Map(ctx, sent, now, discard); err != nil {
 					b.Fatal(err)
 				}
 			}

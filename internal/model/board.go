@@ -22,6 +22,8 @@ type Board struct {
 	Ties        string
 	From, Until time.Time
 	Banned      []string
+	// Filtered says that the board has a where. It knows nothing of the events that have no entry for it.
+	Filtered bool
 }
 
 const day = 24 * time.Hour
@@ -112,6 +114,8 @@ type Score struct {
 	Points int64
 	// Micros is in Unix microseconds.
 	Micros int64
+	// onlyZeros says that no amount so far has been anything but 0.
+	onlyZeros bool
 }
 
 const maxPoints = 1<<53 - 1
@@ -122,7 +126,11 @@ func (b *Board) fold(x, y Score) Score {
 	var yWins bool
 	switch b.Op {
 	case "sum", "":
-		return Score{Points: max(-maxPoints, min(x.Points+y.Points, maxPoints)), Micros: max(x.Micros, y.Micros)}
+		if !x.onlyZeros && !y.onlyZeros {
+			return Score{Points: max(-maxPoints, min(x.Points+y.Points, maxPoints)), Micros: max(x.Micros, y.Micros)}
+		}
+		// Adding nothing does not change when a member reached the points.
+		yWins = x.onlyZeros && (!y.onlyZeros || y.Micros < x.Micros)
 	case "max":
 		yWins = y.Points > x.Points || y.Points == x.Points && y.Micros < x.Micros
 	case "min":

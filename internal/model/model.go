@@ -38,10 +38,20 @@ type Entry struct {
 
 // Model holds the events added so far. It is for one goroutine.
 type Model struct {
-	boards  map[string]*Board
+	boards map[string]*Board
+	// shared is what the boards without a where have read, and own is what each of the others has.
+	shared  *memory
+	own     map[string]*memory
+	periods map[Key]*period
+}
+
+type memory struct {
 	seen    map[identity]struct{}
 	highest map[identity]int64
-	periods map[Key]*period
+}
+
+func newMemory() *memory {
+	return &memory{seen: map[identity]struct{}{}, highest: map[identity]int64{}}
 }
 
 type identity struct {
@@ -71,34 +81,27 @@ func (k Key) String() string {
 
 // New is a model of empty boards.
 func New(boards ...Board) *Model {
-	m := &Model{
-		boards:  map[string]*Board{},
-		seen:    map[identity]struct{}{},
-		highest: map[identity]int64{},
-		periods: map[Key]*period{},
-	}
+	m := &Model{boards: map[string]*Board{}, shared: newMemory(), own: map[string]*memory{}, periods: map[Key]*period{}}
 	for _, board := range boards {
 		m.boards[board.Name] = &board
+		if board.Filtered {
+			m.own[board.Name] = newMemory()
+		}
 	}
 	return m
 }
 
-// Add counts an event, and returns false if it is a repeat. Add events in the
-// order of their arrival, which decides the first copy and a streak's increases.
-func (m *Model) Add(event Event) bool {
-	id := identity{source: event.Source, name: event.ID}
-	if event.Streak != nil {
-		id.count = event.Streak.Count
-	}
-	if _, repeat := m.seen[id]; repeat {
-		return false
-	}
-	m.seen[id] = struct{}{}
-
-	increase := m.advanceStreak(event)
+// Add counts an event, and returns false if it is a repeat on all of its boards. Add events
+// in the order of their arrival, which decides the first copy and a streak's increases.
+func (m *Model) Add(event Event) (counted bool) {
+	sharedIncrease, sharedFirst := m.shared.read(event)
+	counted = sharedFirst && len(event.Entries) == 0
 	for _, entry := range event.Entries {
-		board := m.boards[entry.Board]
-		if !board.counts(entry.Member, event.Time) {
+		board, increase, first := m.boards[entry.Board], sharedIncrease, sharedFirst
+		if board.Filtered {
+			increase, first = m.own[entry.Board].read(event)
+		}
+		if counted = counted || first; !first || !board.counts(entry.Member, event.Time) {
 			continue
 		}
 		if entry.PerIncrease {
@@ -108,12 +111,24 @@ func (m *Model) Add(event Event) bool {
 		if m.periods[key] == nil {
 			m.periods[key] = &period{labels: board.labelsOf(event.Time), scores: map[string]Score{}}
 		}
-		board.foldInto(m.periods[key].scores, entry.Member, Score{Points: entry.Amount, Micros: event.Time.UnixMicro()})
+		board.foldInto(m.periods[key].scores, entry.Member, Score{Points: entry.Amount, Micros: event.Time.UnixMicro(), onlyZeros: entry.Amount == 0})
 	}
-	return true
+	return counted
 }
 
-func (m *Model) advanceStreak(event Event) (increase int64) {
+func (m *memory) read(event Event) (increase int64, first bool) {
+	id := identity{source: event.Source, name: event.ID}
+	if event.Streak != nil {
+		id.count = event.Streak.Count
+	}
+	if _, repeat := m.seen[id]; repeat {
+		return 0, false
+	}
+	m.seen[id] = struct{}{}
+	return m.advanceStreak(event), true
+}
+
+func (m *memory) advanceStreak(event Event) (increase int64) {
 	switch {
 	case event.Streak == nil:
 		return 0

@@ -204,12 +204,15 @@ func (s *sender) feed(ctx context.Context, rows *eventfile.Reader, delivery *del
 }
 
 func (s *sender) foretell(ctx context.Context, mapper *mapping.Mapper, record *kgo.Record, line int) {
-	results, _ := mapper.Map(ctx, record, record.Timestamp) // Only a registry can fail, and plain JSON never asks one.
-	for _, result := range results {
+	// Only a registry could fail otherwise, and plain JSON never asks one.
+	err := mapper.Map(ctx, record, record.Timestamp, func(result *mapping.Result) error {
 		if rejection := result.Rejection; rejection != nil {
-			s.report.Uncountable.Add(&eventfile.LineError{Line: line, Err: fmt.Errorf("(%s) %s", rejection.Reason, rejection.Cause)})
-			return
+			return fmt.Errorf("(%s) %s", rejection.Reason, rejection.Cause)
 		}
+		return nil
+	})
+	if err != nil {
+		s.report.Uncountable.Add(&eventfile.LineError{Line: line, Err: err})
 	}
 }
 

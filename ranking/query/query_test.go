@@ -126,7 +126,10 @@ func TestQueriesReadWhatWasWritten(t *testing.T) {
 			Entries: []ranking.Entry{{Scope: []byte(gift.scope), Member: []byte(gift.member), Amount: gift.cents}},
 		}, ranking.Partition{}, 0)
 	}
-	_, err := write.Write(t.Context(), db, batch, nil)
+	writer := write.NewWriter(db, nil)
+	defer writer.Close()
+	testenv.Must(t, writer.Dedup(t.Context(), batch, func([]ranking.Outcome) error { return nil }))
+	_, err := writer.Score(t.Context())
 	testenv.Must(t, err)
 
 	for query, want := range map[Query]string{

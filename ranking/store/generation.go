@@ -34,3 +34,15 @@ func (s *SourceState) BringBackTo(now time.Time) {
 		}
 	}
 }
+
+// mostGenerations fits the byte that tags each ID. At the limit, the present generation stays open.
+const mostGenerations = 250
+
+// CanCloseGeneration reports whether the tags have room for another.
+func (s *SourceState) CanCloseGeneration() bool { return s.Generation-s.Purged < mostGenerations }
+
+// CloseGeneration starts the next one.
+func (s *SourceState) CloseGeneration(now time.Time) {
+	s.Closed = append(s.Closed, Generation{Number: s.Generation, ClosedAt: now})
+	s.Generation, s.OpenedAt = s.Generation+1, now
+}

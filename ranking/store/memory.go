@@ -79,18 +79,17 @@ func (s *Store) LedgerSizes(ctx context.Context) ([]int64, error) {
 	sizes := make([]int64, len(s.options.Sources))
 	for _, shard := range s.shards {
 		for i, source := range s.options.Sources {
-			held, err := s.ReadField(ctx, shard.Keys.Ledger(source.Name), "ids")
+			size, err := shard.LedgerSize(ctx, source.Name)
 			if err != nil {
 				return nil, err
 			}
-			ids, _ := strconv.ParseInt(held, 10, 64)
-			sizes[i] += ids
+			sizes[i] += size.IDs
 		}
 	}
 	return sizes, nil
 }
 
-// Measure updates the gauges that describe Redis.
+// Measure updates the gauges that describe Redis. It is for one goroutine.
 func (s *Store) Measure(ctx context.Context) error {
 	for i := range s.options.Boards {
 		board := &s.options.Boards[i]
@@ -114,8 +113,13 @@ func (s *Store) Measure(ctx context.Context) error {
 		return err
 	}
 	// A failover changes the addresses.
-	s.metrics.memoryUsed.Reset()
-	s.metrics.memoryLimit.Reset()
+	for _, gone := range s.metrics.nodes {
+		if !slices.ContainsFunc(nodes, func(node Node) bool { return node.Address == gone.Address }) {
+			s.metrics.memoryUsed.DeleteLabelValues(gone.Address)
+			s.metrics.memoryLimit.DeleteLabelValues(gone.Address)
+		}
+	}
+	s.metrics.nodes = nodes
 	for _, node := range nodes {
 		s.metrics.memoryUsed.WithLabelValues(node.Address).Set(float64(node.UsedBytes))
 		s.metrics.memoryLimit.WithLabelValues(node.Address).Set(float64(node.LimitBytes))

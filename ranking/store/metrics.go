@@ -15,6 +15,8 @@ type metrics struct {
 	nextWindowReady *prometheus.GaugeVec
 	memoryUsed      *prometheus.GaugeVec
 	memoryLimit     *prometheus.GaugeVec
+	// nodes are those that the memory gauges have series for.
+	nodes []Node
 }
 
 func newMetrics(options *Options) *metrics {

@@ -26,6 +26,16 @@ type Position struct {
 	First int64
 	// TopicID, in hex, shows a topic that was deleted and created again.
 	TopicID string
+	Pending Pending
+}
+
+// Pending names the call that last moved a position. For as long as its list exists,
+// the partition's events from an offset on are recorded and not yet on the boards.
+type Pending struct {
+	// List is empty if no writer has moved the position.
+	List string
+	Call int
+	From int64
 }
 
 // ReplacedBy reports whether topicID is that of a later topic with the same name.
@@ -36,13 +46,18 @@ func (p Position) ReplacedBy(topicID string) bool {
 // NoPosition is that of a partition which Redis does not know.
 var NoPosition = Position{Offset: -1}
 
-const positionLayout = "%d %d %d %s"
+const positionLayout, pendingLayout = "%d %d %d %s", " %s %d %d"
 
-func (p Position) encode() string {
+// Encode is the position as Redis holds it.
+func (p Position) Encode() string {
 	if p == NoPosition {
 		return ""
 	}
-	return fmt.Sprintf(positionLayout, p.Offset, p.Epoch, p.First, cmp.Or(p.TopicID, "-"))
+	text := fmt.Sprintf(positionLayout, p.Offset, p.Epoch, p.First, cmp.Or(p.TopicID, "-"))
+	if p.Pending.List != "" {
+		text += fmt.Sprintf(pendingLayout, p.Pending.List, p.Pending.Call, p.Pending.From)
+	}
+	return text
 }
 
 func decodePosition(text string) (Position, error) {
@@ -50,7 +65,9 @@ func decodePosition(text string) (Position, error) {
 		return NoPosition, nil
 	}
 	var p Position
-	if _, err := fmt.Sscanf(text, positionLayout, &p.Offset, &p.Epoch, &p.First, &p.TopicID); err != nil {
+	const fieldsWithoutPending = 4
+	fields, err := fmt.Sscanf(text, positionLayout+pendingLayout, &p.Offset, &p.Epoch, &p.First, &p.TopicID, &p.Pending.List, &p.Pending.Call, &p.Pending.From)
+	if err != nil && fields != fieldsWithoutPending {
 		return p, fmt.Errorf("damaged position %q: %w", text, err)
 	}
 	if p.TopicID == "-" {
@@ -60,7 +77,7 @@ func decodePosition(text string) (Position, error) {
 }
 
 // Positions has each partition's Position in each shard. Shards differ after a
-// crash in mid-batch, or when one of them has gone back in time. The slices are
+// crash, or when one of them has gone back in time. The slices are
 // replaced, never changed, so a shallow copy is a snapshot.
 type Positions map[ranking.Partition][]Position
 
@@ -127,22 +144,22 @@ func (s *Store) ReadField(ctx context.Context, key, field string) (string, error
 	return texts[0], err
 }
 
-// Verify checks that this configuration may still write, and that the
-// partitions are where it left them. If not, it returns ErrNoState, ErrRefused or ErrRewound.
-func (s *Store) Verify(ctx context.Context, expected Positions) error {
-	partitions := expected.Partitions()
-	return s.EachShard(ctx, func(ctx context.Context, shard *Shard) error {
-		current, err := shard.Refresh(ctx)
-		if err != nil {
-			return err
-		}
-		if current.Unwritable != nil {
-			return current.Unwritable
-		}
-		held, err := shard.Positions(ctx, partitions)
-		for i, position := range held {
-			if position != expected[partitions[i]][shard.Number] {
-				return ErrRewound
+// PendingLists names the lists that hold events which are not yet on the boards.
+func (sh *Shard) PendingLists(ctx context.Context) ([]string, error) {
+	return sh.Store.client.HKeys(ctx, sh.Keys.PendingLists()).Result()
+}
+
+// ScoredPositions is Positions, with each offset taken back to before the events that are still pending.
+func (s *Store) ScoredPositions(ctx context.Context, partitions []ranking.Partition) (Positions, error) {
+	positions, err := s.Positions(ctx, partitions)
+	if err != nil {
+		return nil, err
+	}
+	return positions, s.EachShard(ctx, func(ctx context.Context, shard *Shard) error {
+		lists, err := shard.PendingLists(ctx)
+		for _, shards := range positions {
+			if position := &shards[shard.Number]; slices.Contains(lists, position.Pending.List) {
+				position.Offset = min(position.Offset, position.Pending.From)
 			}
 		}
 		return err
@@ -154,7 +171,7 @@ func (s *Store) Verify(ctx context.Context, expected Positions) error {
 // is when they ended, and no board claims to be complete from earlier.
 func (s *Store) Move(ctx context.Context, from, to Positions, completeFrom time.Time) error {
 	return s.EachShard(ctx, func(ctx context.Context, shard *Shard) error {
-		moves := slices.DeleteFunc(shard.Moves(from, to), func(move FieldChange) bool { return move.From == move.To })
+		moves := slices.DeleteFunc(shard.moves(from, to), func(move FieldChange) bool { return move.From == move.To })
 		if len(moves) == 0 {
 			return nil
 		}
@@ -175,12 +192,11 @@ func (s *Store) Move(ctx context.Context, from, to Positions, completeFrom time.
 	})
 }
 
-// Moves takes this shard's positions of the partitions in to from where they are in from.
-func (sh *Shard) Moves(from, to Positions) []FieldChange {
+func (sh *Shard) moves(from, to Positions) []FieldChange {
 	moves := make([]FieldChange, 0, len(to))
 	for _, partition := range to.Partitions() {
 		moves = append(moves, FieldChange{
-			Field: PositionField(partition), From: from[partition][sh.Number].encode(), To: to[partition][sh.Number].encode(),
+			Field: PositionField(partition), From: from[partition][sh.Number].Encode(), To: to[partition][sh.Number].Encode(),
 		})
 	}
 	return moves

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"time"
 
@@ -29,6 +30,11 @@ func (s *Store) Join(ctx context.Context) error { return s.join(ctx, nil) }
 func (s *Store) join(ctx context.Context, origin *Origin) error {
 	if err := s.checkEviction(ctx); err != nil {
 		return err
+	}
+	for _, shard := range s.shards {
+		if err := shard.checkRights(ctx); err != nil {
+			return err
+		}
 	}
 	// In order, so that a wrong number of shards is refused before any is created.
 	for _, shard := range s.shards {
@@ -83,11 +89,15 @@ func (sh *Shard) join(ctx context.Context, current *View, origin *Origin) error 
 	if err := sh.listBoards(ctx, &next, completeFrom, current.Version == "" && origin.Adopted); err != nil {
 		return sh.unlessOvertaken(ctx, current, err)
 	}
+	if errors.Is(current.Unwritable, ErrOldFormat) {
+		return sh.upgrade(ctx, current)
+	}
+	sh.listFilters(current.State, &next)
 	if current.Version != "" && bytes.Equal(ToJSON(&next), ToJSON(current.State)) {
 		return current.Unwritable
 	}
 	// A configuration that could not write must not list what would stop the others.
-	if err := store.newView("planned", &next).Unwritable; err != nil {
+	if err := store.newView("planned", FormatVersion, &next).Unwritable; err != nil {
 		return err
 	}
 	change.Edit = func(state *State) { *state = next }
@@ -112,7 +122,7 @@ func (sh *Shard) movesToOrigin(ctx context.Context, origin *Origin) ([]FieldChan
 	held, err := sh.Store.client.HGetAll(ctx, sh.Keys.Positions()).Result()
 	var moves []FieldChange
 	for partition, position := range origin.Positions {
-		moves = append(moves, FieldChange{Field: PositionField(partition), From: held[PositionField(partition)], To: position.encode()})
+		moves = append(moves, FieldChange{Field: PositionField(partition), From: held[PositionField(partition)], To: position.Encode()})
 	}
 	return moves, err
 }
@@ -161,6 +171,7 @@ func (sh *Shard) listBoards(ctx context.Context, next *State, completeFrom time.
 				listed.Opened = board.PeriodAt(store.Now()) + 1
 				listed.Built = listed.Opened
 			}
+			next.numberBoard(listed)
 			next.Boards[board.Name] = listed
 			delete(next.Dropped, board.Name)
 			added = append(added, board)
@@ -172,6 +183,13 @@ func (sh *Shard) listBoards(ctx context.Context, next *State, completeFrom time.
 		return sh.adoptKeys(ctx, added)
 	}
 	return sh.refuseStrayKeys(ctx, added)
+}
+
+func (sh *Shard) listFilters(before, next *State) {
+	for _, source := range sh.Store.options.Sources {
+		listed := next.Sources[source.Name]
+		listed.addFilters(listed.unfiltered(source.Filtered, next.Boards), before.Sources[source.Name] != nil, sh.Store.Now())
+	}
 }
 
 // switchStrategy hands a board over at a window that no event so far can belong

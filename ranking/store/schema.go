@@ -72,14 +72,19 @@ func (s *Store) checkWritable(v *View) error {
 	if err := s.checkSources(v.State); err != nil {
 		return err
 	}
-	// A board or source that is simply missing went with a rollback. Join lists it again.
+	if v.format == format1 || v.State.Migrating {
+		return ErrOldFormat
+	}
+	// A board, source or filter that is simply missing went with a rollback. Join lists it again.
 	for i, listed := range v.Boards {
 		if _, dropped := v.State.Dropped[s.options.Boards[i].Name]; listed == nil && !dropped {
 			return ErrRewound
 		}
 	}
-	if slices.Contains(v.Sources, nil) {
-		return ErrRewound
+	for i, listed := range v.Sources {
+		if listed == nil || len(listed.unfiltered(s.options.Sources[i].Filtered, v.State.Boards)) > 0 {
+			return ErrRewound
+		}
 	}
 	return nil
 }

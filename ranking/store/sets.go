@@ -22,9 +22,9 @@ func RulesOf(board *ranking.Board, indexKey int) BoardRules {
 // SetPlan describes a set to a script.
 type SetPlan struct {
 	Key    int    `json:"key"`
-	Bucket bool   `json:"bucket"`
+	Bucket bool   `json:"bucket,omitempty"`
 	Entry  string `json:"entry"`
-	Start  int64  `json:"start"`
+	Start  int64  `json:"start,omitempty"`
 	Span   int64  `json:"span,omitempty"`
 }
 
@@ -43,9 +43,9 @@ func LatestField(source string, generation int) string {
 	return "latest:" + source + ":" + strconv.Itoa(generation)
 }
 
-// WindowsOf is the range of windows that events dated from first to last are written to.
-func (b *BoardState) WindowsOf(board *ranking.Board, first, last ranking.Period) (oldest, newest ranking.Period) {
-	return max(first, b.SweptUpTo+1), min(last+ranking.Period(board.Window.Length)-1, b.Opened)
+// WindowsOf is the range of windows that events of a period are written to.
+func (b *BoardState) WindowsOf(board *ranking.Board, period ranking.Period) (oldest, newest ranking.Period) {
+	return max(period, b.SweptUpTo+1), min(period+ranking.Period(board.Window.Length)-1, b.Opened)
 }
 
 // OldestBucket is the oldest that the building of a window will still read.
@@ -53,8 +53,7 @@ func (b *BoardState) OldestBucket(board *ranking.Board) ranking.Period {
 	return b.Built - ranking.Period(board.Window.Length) + 1
 }
 
-// SetsOf is how many sets events dated from first to last are written to.
-func (b *BoardState) SetsOf(board *ranking.Board, first, last ranking.Period) int32 {
-	oldest, newest := b.WindowsOf(board, first, last)
-	return int32(max(newest-oldest+1, 0) + max(last-max(first, b.OldestBucket(board))+1, 0))
+// OldestWritten is the oldest period whose events still change a window or a bucket.
+func (b *BoardState) OldestWritten(board *ranking.Board) ranking.Period {
+	return min(board.OldestShown(b.SweptUpTo), b.OldestBucket(board))
 }

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -15,8 +16,8 @@ import (
 	"rollrank/ranking"
 )
 
-// FormatVersion covers the keys, the state, the positions and the ledger.
-const FormatVersion = "1"
+// FormatVersion covers the keys, the state, the positions, the ledger and the pending lists.
+const FormatVersion = "2"
 
 // State is the document that one shard's writers plan from. Every change gives
 // it a new random version, and every write names the version that it was planned
@@ -30,10 +31,21 @@ type State struct {
 	Boards  map[string]*BoardState  `json:"boards"`
 	Dropped map[string]BoardSchema  `json:"dropped,omitempty"`
 	Sources map[string]*SourceState `json:"sources"`
+	// BoardsListed counts the boards that have ever been listed.
+	BoardsListed int `json:"boards_listed,omitempty"`
+	// Migrating says that keys of format 1 are still to be moved. Nothing is counted meanwhile.
+	Migrating bool `json:"migrating,omitempty"`
+}
+
+func (s *State) numberBoard(board *BoardState) {
+	s.BoardsListed++
+	board.Number = s.BoardsListed
 }
 
 // BoardState is one listed board.
 type BoardState struct {
+	// Number names the board in pending lists. A board that is dropped and added again gets another.
+	Number       int         `json:"number,omitempty"`
 	Schema       BoardSchema `json:"meaning"`
 	CompleteFrom time.Time   `json:"complete_from"`
 	// SweptUpTo is the newest period that is removed, or about to be.
@@ -58,12 +70,15 @@ type SourceState struct {
 	Purged int `json:"purged"`
 	// Horizon is the latest event time that is forgotten, in microseconds, or -1.
 	Horizon int64 `json:"horizon"`
+	// Filters has the boards that have, or once had, a where.
+	Filters map[string]Filter `json:"filters,omitempty"`
 }
 
 // View is a state as this process's configuration sees it. It never changes.
 type View struct {
 	// Version is empty if there is no state.
 	Version string
+	format  string
 	State   *State
 	// Boards follows Options.Boards, with nil for one that is not listed as configured.
 	Boards []*BoardState
@@ -73,8 +88,8 @@ type View struct {
 	Unwritable error
 }
 
-func (s *Store) newView(version string, state *State) *View {
-	v := &View{Version: version, State: state}
+func (s *Store) newView(version, format string, state *State) *View {
+	v := &View{Version: version, format: format, State: state}
 	for i := range s.options.Boards {
 		board := &s.options.Boards[i]
 		listed := state.Boards[board.Name]
@@ -117,15 +132,15 @@ func (sh *Shard) Refresh(ctx context.Context) (*View, error) {
 	// After a wipe, this process alone remembers which boards not to bring back.
 	loaded := &State{Dropped: known.State.Dropped}
 	if version != "" {
-		if format != FormatVersion {
-			return nil, fmt.Errorf("%w: Redis holds format %q and this rollrank reads format %s: upgrade it", ErrRefused, format, FormatVersion)
+		if format != FormatVersion && format != format1 {
+			return nil, fmt.Errorf("%w: Redis holds format %q and this rollrank reads up to format %s: upgrade it", ErrRefused, format, FormatVersion)
 		}
 		loaded = &State{}
 		if err := json.Unmarshal([]byte(document), loaded); err != nil {
 			return nil, fmt.Errorf("%w: %s is damaged: %w", ErrRefused, sh.Keys.State(), err)
 		}
 	}
-	fresh := sh.Store.newView(version, loaded)
+	fresh := sh.Store.newView(version, format, loaded)
 	sh.view.Store(fresh)
 	return fresh, nil
 }
@@ -148,6 +163,10 @@ type Change struct {
 	Spent []FieldChange
 	// Reached are positions that must not have gone back since they were read.
 	Reached []LeastOffset
+	// gone are keys that must not exist.
+	gone []string
+	// format is empty to keep the stored one.
+	format string
 }
 
 // LeastOffset is how far a position must be.
@@ -163,14 +182,14 @@ func (sh *Shard) Swap(ctx context.Context, from *View, change Change) (*View, er
 		return nil, err
 	}
 	change.Edit(&next)
-	version := rand.Text()
-	err := sh.Store.Call(ctx, lua.SwapState, []string{sh.Keys.State(), sh.Keys.Positions()},
-		from.Version, version, FormatVersion, ToJSON(&next),
+	version, format := rand.Text(), cmp.Or(change.format, from.format, FormatVersion)
+	err := sh.Store.Call(ctx, lua.SwapState, append([]string{sh.Keys.State(), sh.Keys.Positions()}, change.gone...),
+		from.Version, version, format, ToJSON(&next),
 		ToJSON(orEmpty(change.Moves)), ToJSON(orEmpty(change.Spent)), ToJSON(orEmpty(change.Reached))).Err()
 	if err != nil {
 		return nil, OrOvertaken(err)
 	}
-	swapped := sh.Store.newView(version, &next)
+	swapped := sh.Store.newView(version, format, &next)
 	sh.view.Store(swapped)
 	return swapped, nil
 }
@@ -224,7 +243,7 @@ type BoardProgress struct {
 }
 
 // BoardProgress is as of the last Refresh. It is false if Redis does not list the
-// board, or lists it with another meaning.
+// board, or lists it with another schema.
 func (s *Store) BoardProgress(board int) (BoardProgress, bool) {
 	merged := BoardProgress{SweptUpTo: ranking.BeforeAllPeriods, Built: ranking.AfterAllPeriods}
 	for _, shard := range s.shards {

@@ -4,8 +4,8 @@ package store
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
+	"fmt"
 	"log/slog"
 	"slices"
 	"sync"
@@ -25,9 +25,11 @@ var (
 	ErrRefused = errors.New("refused")
 	// ErrNoState means that Redis has never been written to, or has been wiped.
 	ErrNoState = errors.New("Redis holds no state for this namespace") //nolint:staticcheck // Redis is a name.
-	// ErrRewound means that Redis is not where a batch began or left it. The
+	// ErrOldFormat means that Redis has yet to be migrated, which Join does.
+	ErrOldFormat = fmt.Errorf("%w: it holds format %s, or is being migrated from it", ErrRewound, format1)
+	// ErrRewound means that Redis is not as a writer left it. The
 	// writer reloads its positions and reads on from there.
-	ErrRewound = errors.New("the positions in Redis are not the expected ones")
+	ErrRewound = errors.New("Redis is not in the expected state") //nolint:staticcheck // Redis is a name.
 )
 
 // Options describe a deployment to its Store.
@@ -96,7 +98,7 @@ func Open(options Options) (*Store, error) {
 	}
 	for number, keys := range options.Redis.Keyspaces() {
 		shard := &Shard{Store: store, Number: number, Keys: keys}
-		shard.view.Store(store.newView("", &State{}))
+		shard.view.Store(store.newView("", "", &State{}))
 		store.shards = append(store.shards, shard)
 	}
 	return store, nil
@@ -145,11 +147,4 @@ func (s *Store) Call(ctx context.Context, script lua.Script, keys []string, argu
 		s.metrics.redisErrors.Inc()
 	}
 	return reply
-}
-
-// IsAccessDenied reports a failure that waiting will not cure: wrong credentials,
-// too few rights, or a certificate that is not trusted.
-func IsAccessDenied(err error) bool {
-	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
-	return untrusted || redis.IsAuthError(err) || redis.IsPermissionError(err)
 }

@@ -8,17 +8,12 @@ import (
 	"strconv"
 	"time"
 
-	"rollrank/lua"
 	"rollrank/ranking"
 	"rollrank/ranking/store"
 )
 
-const (
-	// GenerationsPerWindow sets the ledger's peak at 9/8 of the IDs of one dedup window.
-	GenerationsPerWindow = 8
-	// mostGenerations fits the byte that tags each ID. At the limit, the newest generation stays open.
-	mostGenerations = 250
-)
+// GenerationsPerWindow sets the ledger's peak at 17/16 of the IDs of one dedup window.
+const GenerationsPerWindow = 16
 
 // rotate closes the present generation of a ledger when its time is up, and
 // forgets those that no copy of an event can need any more.
@@ -31,18 +26,17 @@ func (sh shard) rotate(ctx context.Context, current *store.View, name string, en
 	span, atLatest := sh.Store.Options().DedupWindow/GenerationsPerWindow, slices.MaxFunc([]time.Time{now, sh.Store.LocalNow()}, time.Time.Compare)
 	if source.OpenedAt.After(atLatest.Add(span)) {
 		current, err = sh.Swap(ctx, current, store.Change{Edit: func(state *store.State) { state.Sources[name].BringBackTo(atLatest) }})
-	} else if now.Sub(source.OpenedAt) >= span && source.Generation-source.Purged < mostGenerations {
-		current, err = sh.Swap(ctx, current, store.Change{Edit: func(state *store.State) {
-			source := state.Sources[name]
-			source.Closed = append(source.Closed, store.Generation{Number: source.Generation, ClosedAt: now})
-			source.Generation, source.OpenedAt = source.Generation+1, now
-		}})
+	} else if now.Sub(source.OpenedAt) >= span && source.CanCloseGeneration() {
+		current, err = sh.Swap(ctx, current, store.Change{Edit: func(state *store.State) { state.Sources[name].CloseGeneration(now) }})
 	}
 	if err == nil {
 		current, err = sh.forgetPassed(ctx, current, name, ends)
 	}
 	if err == nil {
-		err = sh.purge(ctx, current, name)
+		current, err = sh.purge(ctx, current, name)
+	}
+	if err == nil {
+		err = sh.shrink(ctx, current, name)
 	}
 	return err
 }
@@ -124,29 +118,4 @@ func topicsOf(s *store.Store, name string, listed *store.SourceState) []string {
 	}
 	slices.Sort(topics)
 	return slices.Compact(topics)
-}
-
-// purge frees the memory of the generations that are forgotten.
-func (sh shard) purge(ctx context.Context, current *store.View, name string) error {
-	source := current.State.Sources[name]
-	oldest := source.OldestRemembered()
-	if source.Purged == oldest {
-		return nil
-	}
-	change := store.Change{Edit: func(state *store.State) { state.Sources[name].Purged = oldest }}
-	for _, work := range []struct {
-		script lua.Script
-		key    string
-	}{{lua.ForgetIDs, sh.Keys.Ledger(name)}, {lua.ForgetStreaks, sh.Keys.Streaks(name)}} {
-		job, err := sh.resumeJob(ctx, current, work.script.Name+":"+name, strconv.Itoa(oldest)+"|")
-		for err == nil && job.place() != jobDone {
-			err = job.step(ctx, work.script, []string{sh.Keys.State(), work.key}, cmp.Or(job.place(), "0"), oldest, source.Generation)
-		}
-		if err != nil {
-			return err
-		}
-		change.Spent = append(change.Spent, job.spent())
-	}
-	_, err := sh.Swap(ctx, current, change)
-	return err
 }

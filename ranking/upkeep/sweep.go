@@ -13,7 +13,7 @@ import (
 const setsPerRemoval = 200
 
 // sweep removes the periods that are past keep, and the buckets that no window
-// needs any more. The mark goes up first, so that no writer brings back a part of one.
+// needs any more. SweptUpTo moves first, so that no writer brings back a part of one.
 func (sh shard) sweep(ctx context.Context, current *store.View, number int) (err error) {
 	board, listed := &sh.Store.Options().Boards[number], current.Boards[number]
 	if listed == nil {
@@ -83,6 +83,9 @@ func (sh shard) drop(ctx context.Context, current *store.View, name string) (err
 			}
 			state.Dropped[name] = listed.Schema
 			delete(state.Boards, name)
+			for _, source := range state.Sources {
+				delete(source.Filters, name)
+			}
 		}})
 		if err != nil {
 			return err

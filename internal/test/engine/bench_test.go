@@ -10,7 +10,6 @@ import (
 
 	"rollrank/internal/testenv"
 	"rollrank/ranking"
-	"rollrank/ranking/write"
 )
 
 func redisSeconds(server *testenv.RedisServer) (seconds float64) {
@@ -21,17 +20,16 @@ func redisSeconds(server *testenv.RedisServer) (seconds float64) {
 	return seconds
 }
 
-// fill writes one batch of events numbered from first, dated now, for the rig's first board.
+// fill scores together some events numbered from first, dated now, for the rig's first board.
 func (r *rig) fill(b *testing.B, first, count int, member func(event int) int) {
-	batch := write.NewBatch(r.store, nil)
+	writer := r.own(r.store)
 	for i := first; i < first+count; i++ {
-		batch.Add(&ranking.Event{
+		testenv.Must(b, writer.add(b.Context(), &ranking.Event{
 			ID: ranking.FingerprintOf(strconv.AppendInt(nil, int64(i), 10)), Micros: r.now.Load().UnixMicro(),
 			Entries: []ranking.Entry{{Member: strconv.AppendInt(nil, int64(1e6+member(i)), 10), Amount: int64(1 + i*7919%1000)}},
-		}, ranking.Partition{}, 0)
+		}))
 	}
-	_, err := write.Write(b.Context(), r.store, batch, nil)
-	testenv.Must(b, err)
+	testenv.Must(b, writer.count(b.Context(), nil))
 }
 
 // BenchmarkWrite is Redis's CPU for each event of two million, Zipf over 100,000 members.
@@ -41,7 +39,7 @@ func BenchmarkWrite(b *testing.B) {
 		strategy ranking.Strategy
 	}{{"7d", ranking.StrategyFanout}, {"7d", ranking.StrategyIncremental}, {"30d", ranking.StrategyIncremental}, {"365d", ranking.StrategyIncremental}} {
 		b.Run(window.length+"/"+string(window.strategy), func(b *testing.B) {
-			const batches, width = 4, 500_000
+			const batches, width = 2, 1_000_000
 			board := plainBoard("g", window.length)
 			board.Strategy = window.strategy
 			var used float64

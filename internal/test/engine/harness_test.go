@@ -2,12 +2,17 @@
 package engine
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
+	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
+	"testing"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -19,7 +24,6 @@ import (
 	"rollrank/ranking"
 	"rollrank/ranking/store"
 	"rollrank/ranking/upkeep"
-	"rollrank/ranking/write"
 )
 
 // rig is a Store on a real Redis beside the model, under a clock that the test moves.
@@ -60,17 +64,21 @@ func newRigAt(t testenv.T, client redis.UniversalClient, config store.RedisConfi
 		Redis: config, Boards: boards, DedupWindow: 48 * time.Hour, Clock: func() time.Time { return *r.now.Load() },
 		Sources: []ranking.Source{{Name: "a", Topics: []string{"a"}}, {Name: "b", Topics: []string{"b"}}},
 	}
+	r.options.Logger = slog.New(slog.NewTextHandler(testLog{t}, nil))
 	r.model = model.New(modelBoards(boards)...)
 	testenv.Must(t, r.restart())
 	return r
 }
+
+// isFiltered goes by the name, since a where is no part of a ranking.Board.
+func isFiltered(board ranking.Board) bool { return strings.HasPrefix(board.Name, "where_") }
 
 func modelBoards(boards []ranking.Board) []model.Board {
 	var converted []model.Board
 	for _, b := range boards {
 		converted = append(converted, model.Board{
 			Name: b.Name, Window: b.Window.String(), Zone: b.Zone, Op: string(b.Op), Order: string(b.Order), Ties: string(b.Ties),
-			From: b.From, Until: b.Until, Banned: b.Banned,
+			From: b.From, Until: b.Until, Banned: slices.Collect(maps.Keys(b.Banned)), Filtered: isFiltered(b),
 		})
 	}
 	return converted
@@ -80,6 +88,13 @@ func modelBoards(boards []ranking.Board) []model.Board {
 func (r *rig) open() *store.Store {
 	options := r.options
 	options.Boards, options.Sources = slices.Clone(options.Boards), slices.Clone(options.Sources)
+	for i := range options.Sources {
+		for _, board := range options.Boards {
+			if isFiltered(board) {
+				options.Sources[i].Filtered = append(slices.Clip(options.Sources[i].Filtered), board.Name)
+			}
+		}
+	}
 	db, err := store.Open(options)
 	testenv.Must(r.t, err)
 	r.t.Cleanup(func() { _ = db.Close() })
@@ -119,47 +134,26 @@ func (r *rig) crowd(prefix string, members int) []model.Event {
 	return events
 }
 
-func batchOf(db *store.Store, from store.Positions, events []model.Event) *write.Batch {
-	batch := write.NewBatch(db, from)
-	for _, event := range events {
-		converted := ranking.Event{
-			Source: slices.IndexFunc(db.Options().Sources, func(s ranking.Source) bool { return s.Name == event.Source }),
-			ID:     ranking.FingerprintOf([]byte(event.ID)), Micros: event.Time.UnixMicro(),
-		}
-		if event.Streak != nil {
-			converted.Streak = ranking.Streak{Key: ranking.FingerprintOf([]byte(event.Streak.Key)), Count: event.Streak.Count}
-			converted.ID = ranking.FingerprintOf(fmt.Append(nil, event.ID, "#", event.Streak.Count))
-		}
-		for _, entry := range event.Entries {
-			converted.Entries = append(converted.Entries, ranking.Entry{
-				Board: slices.IndexFunc(db.Options().Boards, func(b ranking.Board) bool { return b.Name == entry.Board }),
-				Scope: []byte(entry.Scope), Member: []byte(entry.Member), Amount: entry.Amount, PerIncrease: entry.PerIncrease,
-			})
-		}
-		batch.Add(&converted, ranking.Partition{}, 0)
-	}
-	return batch
-}
-
-// write counts events in the Store alone.
-func (r *rig) write(events ...model.Event) write.Outcomes {
+// write counts events in the Store alone, on a partition that no test watches.
+func (r *rig) write(events ...model.Event) []ranking.Outcome {
 	r.t.Helper()
-	outcomes, err := write.Write(context.Background(), r.store, batchOf(r.store, nil, events), nil)
+	o, err := takeOver(context.Background(), r.store, ranking.Partition{Topic: "side"}, onlyPartition)
 	testenv.Must(r.t, err)
-	return outcomes
+	testenv.Must(r.t, o.count(context.Background(), events))
+	return o.outcomes
 }
 
 // count counts events in the Store and the model, which must agree on the repeats.
 func (r *rig) count(events ...model.Event) {
 	r.t.Helper()
 	for i, outcome := range r.write(events...) {
-		if first := r.model.Add(events[i]); first == (outcome == write.Duplicate) {
+		if first := r.model.Add(events[i]); first == (outcome == ranking.Duplicate) {
 			r.t.Fatalf("event %s has outcome %d, and the model says first copy: %t", events[i].ID, outcome, first)
 		}
 	}
 }
 
-func (r *rig) expect(want write.Outcome, event model.Event) {
+func (r *rig) expect(want ranking.Outcome, event model.Event) {
 	r.t.Helper()
 	if got := r.write(event)[0]; got != want {
 		r.t.Fatalf("event %s has outcome %d, want %d", event.ID, got, want)
@@ -243,7 +237,10 @@ func (h scriptHook) before(script string) error {
 
 func (h scriptHook) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
 	return func(ctx context.Context, cmd redis.Cmder) error {
-		for _, script := range []lua.Script{lua.ApplyEvents, lua.BuildWindow, lua.ForgetIDs, lua.ForgetStreaks, lua.RemoveMembers, lua.RemoveSets, lua.SwapState} {
+		for _, script := range []lua.Script{
+			lua.DedupEvents, lua.AddScores, lua.ResizeLedger, lua.BuildWindow, lua.ForgetIDs, lua.ForgetStreaks,
+			lua.RemoveMembers, lua.RemoveSets, lua.SwapState, lua.MigrateIDs, lua.MigrateStreaks,
+		} {
 			if cmd.Name() == "evalsha" && cmd.Args()[1] == script.Hash() {
 				if err := h.before(script.Name); err != nil {
 					return err
@@ -266,4 +263,28 @@ func (r *rig) counter(name string) (sum float64) {
 		}
 	}
 	return sum
+}
+
+// frame is a running total of 10 points a step, for every board.
+func (r *rig) frame(member string, count int64, at time.Time) model.Event {
+	event := r.gift(member+"'s combo", member, 10, at)
+	event.Streak = &model.Streak{Key: event.ID, Count: count}
+	for i := range event.Entries {
+		event.Entries[i].PerIncrease = r.options.Boards[i].Op == ranking.OpSum
+	}
+	return event
+}
+
+func wantScore(t *testing.T, server *testenv.RedisServer, key, member string, want float64) {
+	t.Helper()
+	if got := server.Client.ZScore(t.Context(), key, member).Val(); got != want {
+		t.Fatalf("%s has %v in %s, want %v", member, got, key, want)
+	}
+}
+
+type testLog struct{ t testenv.T }
+
+func (l testLog) Write(line []byte) (int, error) {
+	l.t.Logf("%s", bytes.TrimSpace(line))
+	return len(line), nil
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -49,10 +50,13 @@ func everyKind(t *testing.T, random *rand.Rand, window string, start time.Time) 
 			board.Order, board.Scoped = pick(random, ranking.OrderDesc, ranking.OrderAsc), random.IntN(3) == 0
 			board.Keep = pick(random, 0, period, 3*period+time.Minute, ranking.KeepForever)
 			if random.IntN(4) == 0 {
-				board.Banned = []string{"m1"}
+				board.Banned = map[string]bool{"m1": true}
 			}
 			if board.Window.Unit != ranking.UnitAll && random.IntN(4) == 0 {
 				board.From, board.Until = start.Add(-period/2), start.Add(4*period)
+			}
+			if random.IntN(3) > 0 {
+				board.Name = "where_" + board.Name
 			}
 			boards = append(boards, board)
 			if board.Window.Rolling() {
@@ -64,7 +68,22 @@ func everyKind(t *testing.T, random *rand.Rand, window string, start time.Time) 
 	return boards
 }
 
+// event passes the where of some boards, which may differ from one copy to the next.
 func (h *history) event() model.Event {
+	event := h.unfiltered()
+	h.sent = append(h.sent, event)
+	passes := map[string]bool{}
+	event.Entries = slices.DeleteFunc(slices.Clone(event.Entries), func(entry model.Entry) bool {
+		name := strings.TrimSuffix(entry.Board, "_twin")
+		if _, drawn := passes[name]; !drawn {
+			passes[name] = name == h.options.Boards[0].Name || !strings.HasPrefix(name, "where_") || h.random.IntN(2) == 0
+		}
+		return !passes[name]
+	})
+	return event
+}
+
+func (h *history) unfiltered() model.Event {
 	length := h.options.Boards[0].Window.Length
 	age := time.Duration(h.random.Int64N(int64(pick(h.random, time.Second, h.period, 3*h.period, time.Duration(length+2)*h.period))))
 	at := h.now.Load().Add(pick(h.random, 0, 0, 0, time.Hour) - age).Truncate(pick(h.random, time.Microsecond, time.Second, time.Hour))
@@ -107,7 +126,6 @@ func (h *history) step() {
 		events := make([]model.Event, 1+h.random.IntN(pick(h.random, 3, 40)))
 		for i := range events {
 			events[i] = h.event()
-			h.sent = append(h.sent, events[i])
 		}
 		h.count(events...)
 	}

@@ -13,7 +13,6 @@ import (
 	"rollrank/ranking"
 	"rollrank/ranking/store"
 	"rollrank/ranking/upkeep"
-	"rollrank/ranking/write"
 )
 
 func wantRefused(t *testing.T, err error, cause string) {
@@ -66,15 +65,14 @@ func TestAnInstanceThatLacksABoardWritesNothingUntilItIsDropped(t *testing.T) {
 	if state, _ := r.store.BoardProgress(1); !state.CompleteFrom.Equal(christmas.Add(time.Hour)) {
 		t.Fatalf("the added board is complete from %s", state.CompleteFrom)
 	}
-	_, err := write.Write(t.Context(), older, batchOf(older, nil, events), nil)
-	wantRefused(t, err, `board "added"`)
+	wantRefused(t, r.own(older).count(t.Context(), events), `board "added"`)
 	r.count(r.crowd("e", 3)...)
 	r.check()
 
 	testenv.Must(t, upkeep.Drop(t.Context(), older, "added"))
 	testenv.Must(t, older.Join(t.Context()))
 	testenv.Must(t, r.store.Join(t.Context()))
-	r.expect(write.Applied, r.gift("after", "m", 1, christmas))
+	r.expect(ranking.Applied, r.gift("after", "m", 1, christmas))
 	if left := server.Client.Keys(t.Context(), "*added*").Val(); len(left) > 0 {
 		t.Fatalf("%v are left of the dropped board", left)
 	}
@@ -86,7 +84,7 @@ func TestAnInstanceThatLacksASourceOfItsTopicWritesNothing(t *testing.T) {
 	older := r.store
 	r.options.Sources = append(r.options.Sources, ranking.Source{Name: "c", Topics: []string{"a"}})
 	testenv.Must(t, r.restart())
-	wantRefused(t, older.Verify(t.Context(), nil), `source "c"`)
+	wantRefused(t, r.own(older).Verify(t.Context()), `source "c"`)
 
 	// Nor may it take the source off the list by starting again, or read one of its topics without it.
 	for _, sources := range [][]ranking.Source{r.options.Sources[:2], {r.options.Sources[0], r.options.Sources[1], {Name: "c", Topics: []string{"c"}}}} {
@@ -94,7 +92,7 @@ func TestAnInstanceThatLacksASourceOfItsTopicWritesNothing(t *testing.T) {
 		wantRefused(t, r.restart(), "drop --source c")
 	}
 	testenv.Must(t, upkeep.DropSource(t.Context(), older, "c"))
-	testenv.Must(t, older.Verify(t.Context(), nil))
+	testenv.Must(t, r.own(older).Verify(t.Context()))
 	testenv.Must(t, r.restart())
 }
 
@@ -129,7 +127,7 @@ func TestAnEvictingOrNewerRedisIsRefused(t *testing.T) {
 	t.Parallel()
 	server := testenv.Redis(t, "--maxmemory", "100mb", "--maxmemory-policy", "volatile-lru")
 	r := newRig(t, server, plainBoard("g", "7d"))
-	server.Client.HSet(t.Context(), "rollrank:state", "format", "2")
+	server.Client.HSet(t.Context(), "rollrank:state", "format", "3")
 	wantRefused(t, r.restart(), "upgrade")
 	server.Client.ConfigSet(t.Context(), "maxmemory-policy", "allkeys-lru")
 	wantRefused(t, r.restart(), "allkeys-lru")

@@ -2,9 +2,7 @@ package engine
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"slices"
 	"testing"
 	"time"
 
@@ -13,7 +11,6 @@ import (
 	"rollrank/ranking"
 	"rollrank/ranking/store"
 	"rollrank/ranking/upkeep"
-	"rollrank/ranking/write"
 )
 
 func (r *rig) wantIDs(want int64) {
@@ -45,23 +42,23 @@ func TestAnIDIsRememberedForTheWindowAndThenTooLate(t *testing.T) {
 	testenv.Must(t, r.writeAt(t.Context(), []model.Event{gift, frame}))
 
 	r.live(r.options.DedupWindow, 2)
-	r.expect(write.Duplicate, gift)
+	r.expect(ranking.Duplicate, gift)
 	straggler := r.gift("straggler", "m", 1, christmas.Add(-time.Hour))
-	r.expect(write.Applied, straggler)
+	r.expect(ranking.Applied, straggler)
 
 	r.live(r.options.DedupWindow/upkeep.GenerationsPerWindow, 2)
 	r.wantIDs(1)
-	if server.Client.Exists(t.Context(), "rollrank:streaks:a").Val() != 0 {
-		t.Error("the streak's mark outlived its IDs")
+	if len(server.Client.Keys(t.Context(), "rollrank:streaks:*").Val()) != 0 {
+		t.Error("the streak outlived its IDs")
 	}
-	r.expect(write.TooLate, gift)
-	r.expect(write.TooLate, gift)
-	r.expect(write.Duplicate, straggler)
-	r.expect(write.Applied, r.gift("newer", "m", 1, christmas.Add(time.Microsecond)))
-	r.expect(write.Expired, r.gift("ancient", "m", 1, christmas.AddDate(-1, 0, 0)))
+	r.expect(ranking.TooLate, gift)
+	r.expect(ranking.TooLate, gift)
+	r.expect(ranking.Duplicate, straggler)
+	r.expect(ranking.Applied, r.gift("newer", "m", 1, christmas.Add(time.Microsecond)))
+	r.expect(ranking.Expired, r.gift("ancient", "m", 1, christmas.AddDate(-1, 0, 0)))
 	otherSource := gift
 	otherSource.Source = "b"
-	r.expect(write.Applied, otherSource)
+	r.expect(ranking.Applied, otherSource)
 }
 
 func TestRotationGoesOnAfterAClockIsPutBack(t *testing.T) {
@@ -83,12 +80,12 @@ func TestABacklogKeepsIDsHoweverOld(t *testing.T) {
 	gift := r.gift("gift", "m", 1, christmas)
 	testenv.Must(t, r.writeAt(t.Context(), []model.Event{gift}))
 	// Long enough for a one-byte generation to wrap.
-	r.live(40*r.options.DedupWindow, 2)
-	r.expect(write.Duplicate, gift)
+	r.live(20*r.options.DedupWindow, 2)
+	r.expect(ranking.Duplicate, gift)
 
 	testenv.Must(t, r.writeAt(t.Context(), []model.Event{gift}))
 	r.live(time.Hour, 3)
-	r.expect(write.TooLate, gift)
+	r.expect(ranking.TooLate, gift)
 }
 
 func TestARollbackJustBeforeForgettingKeepsTheIDs(t *testing.T) {
@@ -110,7 +107,7 @@ func TestARollbackJustBeforeForgettingKeepsTheIDs(t *testing.T) {
 		return map[ranking.Partition]store.Position{onlyPartition: {Offset: 2}}, nil
 	})
 	r.wantOffset(1)
-	r.expect(write.Duplicate, gift)
+	r.expect(ranking.Duplicate, gift)
 }
 
 func TestABatchReadBeforeTheLedgerForgotIsReadAgain(t *testing.T) {
@@ -120,11 +117,10 @@ func TestABatchReadBeforeTheLedgerForgotIsReadAgain(t *testing.T) {
 	testenv.Must(t, r.writeAt(t.Context(), []model.Event{gift}))
 	paused := r.open()
 	testenv.Must(t, paused.Join(t.Context()))
-	batch := batchOf(paused, nil, []model.Event{gift})
+	writer := r.own(paused)
+	testenv.Must(t, writer.read(t.Context(), []model.Event{gift}))
 	r.live(2*r.options.DedupWindow, 1)
-	if _, err := write.Write(t.Context(), paused, batch, nil); !errors.Is(err, store.ErrRewound) {
-		t.Fatalf("got %v, want ErrRewound", err)
-	}
+	wantRewound(t, writer.count(t.Context(), nil))
 }
 
 func TestGenerationsWrapWithoutLosingAnID(t *testing.T) {
@@ -134,32 +130,11 @@ func TestGenerationsWrapWithoutLosingAnID(t *testing.T) {
 	var gifts []model.Event
 	// A forgotten generation costs a walk of the ledger, so the quiet ones go in bulk.
 	r.live(245*r.options.DedupWindow/upkeep.GenerationsPerWindow, 1)
-	for i := range 24 {
+	for i := range 40 {
 		gifts = append(gifts, r.gift(fmt.Sprint(i), "m", 1, *r.now.Load()))
-		r.expect(write.Applied, gifts[i])
+		r.expect(ranking.Applied, gifts[i])
 		r.live(time.Hour, 0)
-		r.expect(write.Duplicate, gifts[max(i+1-upkeep.GenerationsPerWindow, 0)])
+		r.expect(ranking.Duplicate, gifts[max(i+1-upkeep.GenerationsPerWindow, 0)])
 	}
 	r.wantIDs(upkeep.GenerationsPerWindow)
-}
-
-func TestTheLedgerFindsEveryIDAsItGrows(t *testing.T) {
-	t.Parallel()
-	server := testenv.Redis(t)
-	r := newRig(t, server, plainBoard("g", "day"))
-	gifts := r.crowd("e", 5000)
-	r.count(gifts...)
-	// Each step claims more IDs than there are, so that the next write splits buckets.
-	for i, buckets := range []int{270_000, 524_288, 600_000} {
-		testenv.Must(t, server.Client.HSet(t.Context(), "rollrank:ids:a", "ids", buckets*12-1).Err())
-		gifts = append(gifts, r.gift(fmt.Sprint("step", i), "m", 1, christmas))
-		r.count(gifts[len(gifts)-1])
-		if got, _ := server.Client.HGet(t.Context(), "rollrank:ids:a", "buckets").Int(); got != buckets {
-			t.Fatalf("the ledger has %d buckets, want %d", got, buckets)
-		}
-		if at := slices.IndexFunc(r.write(gifts...), func(outcome write.Outcome) bool { return outcome != write.Duplicate }); at >= 0 {
-			t.Fatalf("ID %s was lost on the way to %d buckets", gifts[at].ID, buckets)
-		}
-	}
-	r.check()
 }

@@ -11,7 +11,6 @@ import (
 	"rollrank/ranking"
 	"rollrank/ranking/store"
 	"rollrank/ranking/upkeep"
-	"rollrank/ranking/write"
 )
 
 const oneDay = 24 * time.Hour
@@ -54,7 +53,7 @@ func TestABuildTakesLateEventsRestartsAndOtherServers(t *testing.T) {
 	r.wait(10 * oneDay)
 	r.check()
 	for _, key := range server.Client.Keys(t.Context(), "*").Val() {
-		if !strings.HasSuffix(key, ":state") && !strings.HasSuffix(key, ":positions") && !strings.HasSuffix(key, ":ids:a") {
+		if !strings.HasSuffix(key, ":state") && !strings.HasSuffix(key, ":positions") && !strings.Contains(key, ":ledger:a:") {
 			t.Errorf("%s is left after every period has passed", key)
 		}
 	}
@@ -78,10 +77,11 @@ func TestASlowWriterCannotBringBackASweptPeriod(t *testing.T) {
 	slow := r.open()
 	testenv.Must(t, slow.Join(t.Context()))
 	events := r.crowd("e", 10)
-	batch := batchOf(slow, nil, events)
+	writer := r.own(slow)
+	testenv.Must(t, writer.leavePending(t.Context(), events))
 	r.wait(10 * oneDay)
 	r.upkeep()
-	_, err := write.Write(t.Context(), slow, batch, nil)
+	_, err := writer.Score(t.Context())
 	testenv.Must(t, err)
 	if r.client.Exists(t.Context(), "g:20231225").Val() != 0 {
 		t.Fatal("a swept period is back")
@@ -120,8 +120,9 @@ func TestABanClearsEveryPeriodAlsoBehindAnOlderInstance(t *testing.T) {
 	events, older := r.crowd("e", 3000), r.store
 	r.write(events...)
 	for i := range r.options.Boards {
+		r.options.Boards[i].Banned = map[string]bool{}
 		for member := range 1500 {
-			r.options.Boards[i].Banned = append(r.options.Boards[i].Banned, fmt.Sprint("m", 2*member))
+			r.options.Boards[i].Banned[fmt.Sprint("m", 2*member)] = true
 		}
 	}
 	r.model = model.New(modelBoards(r.options.Boards)...)
@@ -129,9 +130,8 @@ func TestABanClearsEveryPeriodAlsoBehindAnOlderInstance(t *testing.T) {
 	testenv.Must(t, r.restart())
 	r.check()
 
-	r.expect(write.Excluded, r.gift("skipped", "m2", 1, christmas))
-	_, err := write.Write(t.Context(), older, batchOf(older, nil, []model.Event{r.gift("slips in", "m2", 1, christmas)}), nil)
-	testenv.Must(t, err)
+	r.expect(ranking.Banned, r.gift("skipped", "m2", 1, christmas))
+	testenv.Must(t, r.own(older).count(t.Context(), []model.Event{r.gift("slips in", "m2", 1, christmas)}))
 	r.wait(oneDay)
 	r.check()
 }

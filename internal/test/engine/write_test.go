@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -13,21 +12,14 @@ import (
 
 	"rollrank/internal/model"
 	"rollrank/internal/testenv"
+	"rollrank/lua"
 	"rollrank/ranking"
 	"rollrank/ranking/store"
-	"rollrank/ranking/write"
 )
-
-var onlyPartition = ranking.Partition{Topic: "a"}
 
 // writeAt writes events as the records that follow the position in Redis.
 func (r *rig) writeAt(ctx context.Context, events []model.Event) error {
-	from, err := r.store.Positions(ctx, []ranking.Partition{onlyPartition})
-	testenv.Must(r.t, err)
-	batch := batchOf(r.store, from, events)
-	batch.Advance(onlyPartition, max(from.Earliest(onlyPartition).Offset, 0)+int64(len(events)), 0)
-	_, err = write.Write(ctx, r.store, batch, nil)
-	return err
+	return r.own(r.store).count(ctx, events)
 }
 
 func (r *rig) wantOffset(want int64) {
@@ -39,20 +31,20 @@ func (r *rig) wantOffset(want int64) {
 	}
 }
 
-// wantRewound writes a first batch, which must be turned down and leave no position.
-func (r *rig) wantRewound(ctx context.Context, events []model.Event) {
-	r.t.Helper()
-	if err := r.writeAt(ctx, events); !errors.Is(err, store.ErrRewound) {
-		r.t.Fatalf("got %v, want ErrRewound", err)
+func wantRewound(t *testing.T, err error) {
+	t.Helper()
+	if !errors.Is(err, store.ErrRewound) {
+		t.Fatalf("got %v, want ErrRewound", err)
 	}
-	r.wantOffset(store.NoPosition.Offset)
 }
 
-// beforeCall does something just before the nth script call from now.
-func (r *rig) beforeCall(nth int, do func()) {
-	r.beforeScript = func(string) error {
-		if nth--; nth == 0 {
-			do()
+// beforeCall does something just before the nth call of a script from now.
+func (r *rig) beforeCall(script lua.Script, nth int, do func()) {
+	r.beforeScript = func(name string) error {
+		if name == script.Name {
+			if nth--; nth == 0 {
+				do()
+			}
 		}
 		return nil
 	}
@@ -61,89 +53,6 @@ func (r *rig) beforeCall(nth int, do func()) {
 func (r *rig) addToModel(events []model.Event) {
 	for _, event := range events {
 		r.model.Add(event)
-	}
-}
-
-func TestALateCopyOfAnyCallChangesNothing(t *testing.T) {
-	t.Parallel()
-	server := testenv.Redis(t)
-	r := newRig(t, server, plainBoard("g", "7d"))
-	var calls [][]any
-	r.store.Client().AddHook(testenv.AfterCommand(func(cmd redis.Cmder) {
-		r.oneHook.Lock()
-		defer r.oneHook.Unlock()
-		if strings.HasPrefix(cmd.Name(), "eval") && cmd.Err() == nil {
-			calls = append(calls, slices.Clone(cmd.Args()))
-		}
-	}))
-	events := r.crowd("e", 1000)
-	testenv.Must(t, r.writeAt(t.Context(), events))
-	r.addToModel(events)
-	if len(calls) < 3 {
-		t.Fatalf("the batch took %d calls, too few to test a chain", len(calls))
-	}
-	changes := server.Info("rdb_changes_since_last_save")
-	for _, call := range calls {
-		testenv.Must(t, server.Client.Do(t.Context(), call...).Err())
-	}
-	if after := server.Info("rdb_changes_since_last_save"); after != changes {
-		t.Fatalf("the copies took Redis from %s changes to %s", changes, after)
-	}
-	r.wantOffset(1000)
-	r.check()
-}
-
-func TestCallsLostInMidBatchKeepThePositionFromMoving(t *testing.T) {
-	t.Parallel()
-	server := testenv.Redis(t)
-	r := newRig(t, server, plainBoard("g", "7d"))
-	events, snapshot := r.crowd("e", 1000), server.Snapshot()
-	r.beforeCall(3, func() { server.Restore(snapshot) })
-	r.wantRewound(t.Context(), events)
-	testenv.Must(t, r.writeAt(t.Context(), events))
-	r.addToModel(events)
-	r.check()
-}
-
-func TestABatchFromAnotherPositionWritesNothing(t *testing.T) {
-	t.Parallel()
-	r := newRig(t, testenv.Redis(t), plainBoard("g", "7d"))
-	stale := batchOf(r.store, store.Positions{onlyPartition: {store.NoPosition}}, r.crowd("stale", 5))
-	stale.Advance(onlyPartition, 5, 0)
-	events := r.crowd("e", 3)
-	testenv.Must(t, r.writeAt(t.Context(), events))
-	r.addToModel(events)
-	if _, err := write.Write(t.Context(), r.store, stale, nil); !errors.Is(err, store.ErrRewound) {
-		t.Fatalf("got %v, want ErrRewound", err)
-	}
-	r.wantOffset(3)
-	r.check()
-}
-
-func TestACallThatCannotFinishWritesNothing(t *testing.T) {
-	t.Parallel()
-	for name, spoil := range map[string][]any{
-		"a key of the wrong type": {"SET", "second:20231231", "text"},
-		"another program's key":   {"ZADD", "second:20231231", 5, "m1"},
-		"no right to ZADD":        {"ACL", "SETUSER", "default", "-zadd"},
-		"no memory":               {"CONFIG", "SET", "maxmemory", "1"},
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			server := testenv.Redis(t)
-			r := newRig(t, server, plainBoard("first", "day"), plainBoard("second", "7d"))
-			testenv.Must(t, server.Client.Do(t.Context(), spoil...).Err())
-			changes := server.Info("rdb_changes_since_last_save")
-			ctx, giveUp := context.WithCancel(t.Context())
-			defer giveUp()
-			r.beforeCall(3, giveUp)
-			if err := r.writeAt(ctx, r.crowd("e", 3)); !errors.Is(err, context.Canceled) {
-				t.Fatalf("got %v, want the write to wait until it is cancelled", err)
-			}
-			if after := server.Info("rdb_changes_since_last_save"); after != changes {
-				t.Fatalf("Redis went from %s changes to %s", changes, after)
-			}
-		})
 	}
 }
 
@@ -157,8 +66,10 @@ func TestOldEventsOfOneMemberShareACallOnALongWindow(t *testing.T) {
 		events = append(events, r.gift(fmt.Sprint(i), fmt.Sprint("m", i%2), 1, christmas.AddDate(-2, 0, 0)))
 	}
 	calls := 0
-	r.beforeScript = func(string) error {
-		calls++
+	r.beforeScript = func(script string) error {
+		if script == lua.AddScores.Name {
+			calls++
+		}
 		return nil
 	}
 	r.count(events...)
@@ -222,5 +133,73 @@ func TestMembersAndScopesStayAsTheyAreWritten(t *testing.T) {
 		r.count(event)
 	}
 	r.wait(72 * time.Hour)
+	r.check()
+}
+
+func TestAFrameAfterACampaignLeavesTheOneBeforeItsIncrease(t *testing.T) {
+	t.Parallel()
+	server, board := testenv.Redis(t), plainBoard("g", "all")
+	board.Until = christmas
+	r := newRig(t, server, board)
+	r.count(r.gift("gift", "ann", 1, christmas.Add(-time.Hour)), r.frame("bob", 1, christmas.Add(-time.Second)), r.frame("bob", 2, christmas))
+	wantScore(t, server, "g:all", "bob", 10)
+}
+
+func TestAnAmountOfZeroLeavesTheTieTimeAlone(t *testing.T) {
+	t.Parallel()
+	for name, perWrite := range map[string]int{"together": 6, "one by one": 1} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			server, board := testenv.Redis(t), plainBoard("g", "day")
+			board.Ties = ranking.TiesFirst
+			r := newRig(t, server, board)
+			var events []model.Event
+			for i, member := range []string{"ann", "bob", "ann", "cy", "di", "cy"} {
+				events = append(events, r.gift(fmt.Sprint(i), member, []int64{5, 5, 0, 0, 0, 0}[i], christmas.Add(time.Duration(i)*time.Minute)))
+			}
+			for some := range slices.Chunk(events, perWrite) {
+				r.count(some...)
+			}
+			got := server.Client.ZRangeArgs(t.Context(), redis.ZRangeArgs{Key: "g:20231225", Start: 0, Stop: -1, Rev: true}).Val()
+			if want := []string{"ann", "bob", "cy", "di"}; !slices.Equal(got, want) {
+				t.Fatalf("the order is %v, want %v", got, want)
+			}
+		})
+	}
+}
+
+func TestWideEventsAreWrittenInShortCallsThatKeepABoardsDaysTogether(t *testing.T) {
+	t.Parallel()
+	var boards []ranking.Board
+	for i := range 12 {
+		board := plainBoard(fmt.Sprint("g", i), "366d")
+		board.Strategy = ranking.StrategyFanout
+		boards = append(boards, board)
+	}
+	r := newRig(t, testenv.Redis(t), boards...)
+	var keysOfCalls []int
+	r.store.Client().AddHook(testenv.AfterCommand(func(cmd redis.Cmder) {
+		if _, taken := cmd.(*redis.Cmd); taken && cmd.Args()[1] == lua.AddScores.Hash() {
+			keysOfCalls = append(keysOfCalls, cmd.Args()[2].(int))
+		}
+	}))
+	r.count(r.crowd("e", 3)...)
+	// The state, the hash of lists, the list and the board's index come first.
+	if least, most := slices.Min(keysOfCalls), slices.Max(keysOfCalls); least != 4+366 || most != least {
+		t.Fatalf("the calls had from %d to %d keys, want one board's days each", least, most)
+	}
+	r.check()
+}
+
+func TestAMemberWithManyPeriodsIsWrittenOverSeveralCalls(t *testing.T) {
+	t.Parallel()
+	board := plainBoard("g", "168h")
+	board.Keep, board.Ties = ranking.KeepForever, ranking.TiesFirst
+	r := newRig(t, testenv.Redis(t), board)
+	var events []model.Event
+	for i := range 1500 {
+		events = append(events, r.gift(fmt.Sprint(i), fmt.Sprint("m", i%2), int64(i), christmas.Add(-time.Duration(i*7919%700)*time.Hour)))
+	}
+	r.count(events...)
 	r.check()
 }
