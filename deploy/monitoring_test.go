@@ -1,6 +1,7 @@
 package deploy_test
 
 import (
+	"fmt"
 	"maps"
 	"net/url"
 	"os"
@@ -26,23 +27,15 @@ func TestMonitoring(t *testing.T) {
 
 func (s stack) checkExposition(t *testing.T) {
 	check := command(t, "promtool", "check", "metrics")
-	check.Stdin = strings.NewReader(s.exposition(t))
+	check.Stdin = strings.NewReader(s.exposition)
 	testenv.Output(t, check)
 }
 
 func (s stack) checkManual(t *testing.T) {
 	documented := documentedTypes(t)
-	exposed := map[string]string{}
-	for _, match := range regexp.MustCompile(`(?m)^# TYPE (rollrank_\w+) (\w+)$`).FindAllStringSubmatch(s.exposition(t), -1) {
-		exposed[match[1]] = match[2]
-		if documented[match[1]] != match[2] {
-			t.Errorf("docs/monitoring.md lacks the %s %s", match[2], match[1])
-		}
-	}
-	for name := range documented {
-		// The Kafka client exposes these only after such an error.
-		if exposed[name] == "" && !regexp.MustCompile(`^rollrank_kafka_(\w+_errors|disconnects)_total$`).MatchString(name) {
-			t.Errorf("docs/monitoring.md lists %s, which is not exposed", name)
+	for name, kind := range exposedTypes(s.exposition) {
+		if documented[name] != kind {
+			t.Errorf("docs/monitoring.md lacks the %s %s", kind, name)
 		}
 	}
 }
@@ -98,6 +91,7 @@ type stack struct {
 	redis      *testenv.RedisServer
 	service    *testenv.Service
 	prometheus *testenv.Service
+	exposition string
 }
 
 func startStack(t *testing.T) stack {
@@ -121,7 +115,7 @@ func startStack(t *testing.T) stack {
 	service.AwaitMetric(1, "rollrank_dead_letters_total")
 	_, err := service.Get("/v1/boards/gift_list_cache/top")
 	testenv.Must(t, err)
-	return stack{redis: redis, service: service, prometheus: prometheus}
+	return stack{redis: redis, service: service, prometheus: prometheus, exposition: awaitExposition(t, service)}
 }
 
 // startPrometheus runs the real rules, with their shortest wait and range cut to seconds.
@@ -141,11 +135,32 @@ func startPrometheus(t *testing.T, target string) *testenv.Service {
 	return prometheus
 }
 
-func (s stack) exposition(t *testing.T) string {
+// awaitExposition returns a scrape that has every metric of the manual. Some
+// series appear only after the service's first periodic measurement.
+func awaitExposition(t *testing.T, service *testenv.Service) (text string) {
 	t.Helper()
-	text, err := s.service.Get("/metrics")
-	testenv.Must(t, err)
+	// The Kafka client exposes these only after such an error.
+	optional := regexp.MustCompile(`^rollrank_kafka_(\w+_errors|disconnects)_total$`)
+	documented := slices.DeleteFunc(slices.Sorted(maps.Keys(documentedTypes(t))), optional.MatchString)
+	service.Await(func() (err error) {
+		if text, err = service.Get("/metrics"); err != nil {
+			return err
+		}
+		exposed := exposedTypes(text)
+		if absent := slices.DeleteFunc(slices.Clone(documented), func(name string) bool { return exposed[name] != "" }); len(absent) > 0 {
+			return fmt.Errorf("docs/monitoring.md lists %v, which are not exposed", absent)
+		}
+		return nil
+	})
 	return text
+}
+
+func exposedTypes(exposition string) map[string]string {
+	types := map[string]string{}
+	for _, match := range regexp.MustCompile(`(?m)^# TYPE (rollrank_\w+) (\w+)$`).FindAllStringSubmatch(exposition, -1) {
+		types[match[1]] = match[2]
+	}
+	return types
 }
 
 // query returns the labels of each series in the answer.
