@@ -66,10 +66,27 @@ func (d *deployment) drain() {
 	d.kafka.AwaitCommitted(d.group, d.topic)
 }
 
+func (d *deployment) rollrank(args ...string) testenv.Result {
+	d.t.Helper()
+	return testenv.Rollrank(d.t, append(args, "--config", testenv.WriteFile(d.t, "config.yaml", d.config()))...)
+}
+
+// awaitNoProblems waits until status exits 0. An instance is ready before it
+// has joined the group, and status calls an empty group a problem.
+func (d *deployment) awaitNoProblems() {
+	d.t.Helper()
+	testenv.Eventually(d.t, func() error {
+		if result := d.rollrank("status"); result.Code != 0 {
+			return fmt.Errorf("status exits %d:\n%s%s", result.Code, result.Stdout, result.Stderr)
+		}
+		return nil
+	})
+}
+
 // run expects an exit status and some words in the output, which it returns.
 func (d *deployment) run(code int, words string, args ...string) string {
 	d.t.Helper()
-	result := testenv.Rollrank(d.t, append(args, "--config", testenv.WriteFile(d.t, "config.yaml", d.config()))...)
+	result := d.rollrank(args...)
 	output := result.Stdout + result.Stderr
 	if result.Code != code || !strings.Contains(output, words) {
 		d.t.Fatalf("%v: want status %d and %q, got %d:\n%s", args, code, words, result.Code, output)

@@ -93,6 +93,7 @@ func TestRedisOverTLSNeedsExactlyTheDocumentedRights(t *testing.T) {
 
 	d.boards = strings.ReplaceAll(d.boards, "}", ", banned: [cheat, x, y]}")
 	third := d.start()
+	d.awaitNoProblems()
 	for _, args := range []string{
 		"top gifts --ranking competition", "top low", "rank gifts b --around 1", "rank low b", "export gifts", "status",
 		"offsets", "offsets --to latest --yes",
