@@ -3,6 +3,7 @@
 package testenv
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -10,6 +11,9 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
+
+	"go.uber.org/goleak"
 )
 
 // The environment variables that testenv reads.
@@ -39,10 +43,15 @@ type T interface {
 // wholeRun owns what outlives one test: the shared broker and the binary.
 var wholeRun atomic.Pointer[scope]
 
-// Main is the body of TestMain in a package that uses Kafka or Binary.
+// Main is the body of TestMain in a package that uses Kafka or Binary, or that
+// starts goroutines. It fails the package if a goroutine outlives the tests.
 func Main(m *testing.M) {
 	code := 1
 	err := Run(func(T) { code = m.Run() })
+	// A test that failed may have left before it stopped its goroutines.
+	if err == nil && code == 0 {
+		err = Run(awaitNoGoroutines)
+	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		code = 1
@@ -50,12 +59,20 @@ func Main(m *testing.M) {
 	os.Exit(code)
 }
 
+// leakPatience lets a closed client's goroutine finish a pause between retries.
+// It is short of Patience, so that work which only ends by a timeout is a leak.
+const leakPatience = 5 * time.Second
+
+func awaitNoGoroutines(t T) {
+	EventuallyWithin(t, leakPatience, func() error { return goleak.Find() })
+}
+
 // Run calls body as if it were a test: Fatalf ends it with an error, and its
 // cleanups run when it returns. The outermost Run owns the shared services.
-func Run(body func(T)) error {
+func Run(body func(T)) (err error) {
 	s := &scope{}
 	wholeRun.CompareAndSwap(nil, s)
-	defer s.cleanUp()
+	defer func() { err = errors.Join(err, s.cleanUp()) }()
 	return s.try(body)
 }
 
@@ -90,10 +107,12 @@ func (s *scope) Cleanup(cleanup func()) {
 	s.cleanups = append(s.cleanups, cleanup)
 }
 
-func (s *scope) cleanUp() {
+// cleanUp goes on after a cleanup that fails, as testing does.
+func (s *scope) cleanUp() (err error) {
 	for _, cleanup := range slices.Backward(s.cleanups) {
-		cleanup()
+		err = errors.Join(err, s.try(func(T) { cleanup() }))
 	}
+	return err
 }
 
 func (s *scope) try(body func(T)) (err error) {
