@@ -27,8 +27,16 @@ type Process struct {
 }
 
 // Start runs a command in the background, and keeps the output that the command
-// does not send elsewhere.
+// does not send elsewhere. Under -race, a data race in it fails the test.
 func Start(t T, cmd *exec.Cmd) *Process {
+	t.Helper()
+	if Race {
+		failOnRace(t, cmd)
+	}
+	return start(t, cmd)
+}
+
+func start(t T, cmd *exec.Cmd) *Process {
 	t.Helper()
 	p := &Process{t: t, name: filepath.Base(cmd.Path), cmd: cmd, exited: make(chan struct{})}
 	for _, stream := range []*io.Writer{&cmd.Stdout, &cmd.Stderr} {

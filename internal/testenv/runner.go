@@ -23,7 +23,8 @@ func WithKafka(t T, command []string) int {
 	defer signal.Stop(signals)
 	cmd := exec.Command(command[0], command[1:]...)
 	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
-	p := Start(t, cmd)
+	// go test shows its own race reports, beside the test that caused them.
+	p := start(t, cmd)
 	select {
 	case <-p.exited:
 	case <-signals:

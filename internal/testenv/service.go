@@ -13,20 +13,37 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
+const mainPackage = "./cmd/rollrank"
+
 // Binary is the path of rollrank, built once a run for each set of build tags.
+// It has the race detector if the tests do.
 func Binary(t T, tags ...string) string {
 	t.Helper()
-	return Build(t, "./cmd/rollrank", tags...)
+	return Build(t, mainPackage, tags...)
+}
+
+// BinaryWithoutRace is Binary for a test of memory use, which the race detector
+// multiplies. Under -race it compiles the program's dependencies a second time.
+func BinaryWithoutRace(t T, tags ...string) string {
+	t.Helper()
+	return build(t, mainPackage, false, tags)
 }
 
 // Build is Binary for any main package of the repository.
 func Build(t T, pkg string, tags ...string) string {
 	t.Helper()
-	path := filepath.Join(runDir(t), strings.Join(slices.Concat([]string{"bin"}, tags), "-"), filepath.Base(pkg))
+	return build(t, pkg, Race, tags)
+}
+
+func build(t T, pkg string, race bool, tags []string) string {
+	t.Helper()
+	// Saying -race=false overrides a -race in GOFLAGS.
+	raceFlag := fmt.Sprintf("-race=%t", race)
+	path := filepath.Join(runDir(t), strings.Join(slices.Concat([]string{"bin" + raceFlag}, tags), "-"), filepath.Base(pkg))
 	createOnce(t, path, func(draft string) {
-		build := exec.Command("go", "build", "-tags", strings.Join(tags, ","), "-o", draft, pkg)
-		build.Dir = Root(t)
-		Output(t, build)
+		cmd := exec.Command("go", "build", raceFlag, "-tags", strings.Join(tags, ","), "-o", draft, pkg)
+		cmd.Dir = Root(t)
+		Output(t, cmd)
 	})
 	return path
 }
@@ -54,6 +71,8 @@ type ServiceOptions struct {
 	Tags []string
 	// Env adds NAME=value pairs to the environment.
 	Env []string
+	// WithoutRace runs BinaryWithoutRace.
+	WithoutRace bool
 }
 
 // Service is a running `rollrank run`.
@@ -84,7 +103,7 @@ func StartServiceWith(t T, config string, options ServiceOptions) *Service {
 		config += "\nhttp:\n  listen: " + listen + "\n"
 	}
 	s := &Service{Config: WriteFile(t, "config.yaml", config), URL: "http://" + listen}
-	cmd := exec.Command(Binary(t, options.Tags...), "run", "--config", s.Config)
+	cmd := exec.Command(build(t, mainPackage, Race && !options.WithoutRace, options.Tags), "run", "--config", s.Config)
 	cmd.Env = append(os.Environ(), options.Env...)
 	s.Process = Start(t, cmd)
 	return s

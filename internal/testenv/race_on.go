@@ -1,0 +1,6 @@
+//go:build race
+
+package testenv
+
+// Race reports whether the tests were built with -race.
+const Race = true
