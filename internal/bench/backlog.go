@@ -10,6 +10,10 @@ import (
 
 const partitions = 12
 
+const recordsAtOnce = 100_000
+
+var bulkBuffer = kgo.MaxBufferedRecords(recordsAtOnce)
+
 // backlog is some traffic, waiting in a topic.
 type backlog struct {
 	topic string
@@ -22,16 +26,19 @@ func (b *bench) backlog(t testenv.T, tr traffic) backlog {
 		return made
 	}
 	made := backlog{topic: b.kafka.Topic(partitions), gifts: tr.generate(b.began)}
-	producer := testenv.Connect(t, b.kafka.Brokers...).NewClient(kgo.MaxBufferedRecords(100_000))
-	for gifts := range slices.Chunk(made.gifts, 100_000) {
+	b.produce(t, testenv.Connect(t, b.kafka.Brokers...).NewClient(bulkBuffer), made.topic, tr, made.gifts)
+	b.backlogs[tr] = made
+	return made
+}
+
+func (b *bench) produce(t testenv.T, producer *kgo.Client, topic string, tr traffic, gifts []gift) {
+	for gifts := range slices.Chunk(gifts, recordsAtOnce) {
 		records := make([]*kgo.Record, len(gifts))
 		for i := range gifts {
-			records[i] = tr.record(made.topic, &gifts[i])
+			records[i] = tr.record(topic, &gifts[i])
 		}
 		testenv.Must(t, producer.ProduceSync(b.ctx, records...).FirstErr())
 	}
-	b.backlogs[tr] = made
-	return made
 }
 
 // discardBacklogs deletes those that none of the remaining workloads needs.

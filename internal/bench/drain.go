@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 	"slices"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -26,14 +27,17 @@ func (r *run) drain() result {
 	timed := r.backlog(r.t, w.traffic)
 	topics, series = append(topics, timed.topic), append(series, timed.gifts)
 
-	measured := r.timeDrain(topics, timed.topic)
+	measured := r.timeDrain(func() { r.start(topics...) }, func() { r.awaitCommitted(timed.topic) }, func() time.Duration { return 0 })
 	r.check(r.expect(w, series...))
 	return measured
 }
 
-func (r *run) timeDrain(topics []string, timed string) (measured result) {
-	defer pauseCollector()()
-	cpuBefore := r.store.cpuSeconds(r.t)
+// timeDrain runs the clock over begin and await, and stops the consumer. It adds
+// the result of overtime, whose own load on Redis is not measured.
+func (r *run) timeDrain(begin, await func(), overtime func() time.Duration) (measured result) {
+	resumeCollector := sync.OnceFunc(pauseCollector())
+	defer resumeCollector()
+	redisCPU, cpuBefore := r.store.meterCPU(r.t), r.cpuSoFar()
 	reading, stopReading := context.WithCancel(r.ctx)
 	defer stopReading()
 	var reader errgroup.Group
@@ -43,18 +47,21 @@ func (r *run) timeDrain(topics []string, timed string) (measured result) {
 		return err
 	})
 
-	r.start(topics...)
-	r.awaitCommitted(timed)
-	measured.figure = float64(r.workload.traffic.events) / time.Since(r.started).Seconds()
+	began := time.Now()
+	begin()
+	saveProfile := r.startProfile()
+	await()
+	elapsed := time.Since(began)
 
 	stopReading()
 	testenv.Must(r.t, reader.Wait())
-	measured.readerP99 = percentile(waits, 99)
-	measured.redisCPU, measured.redisMemory = r.store.cpuSeconds(r.t), r.store.info(r.t, "used_memory")
-	for i := range cpuBefore {
-		measured.redisCPU[i] -= cpuBefore[i]
-	}
+	measured.readerP99, measured.readerMax = percentile(waits, 99), percentile(waits, 100)
+	measured.redisCPU, measured.redisMemory = redisCPU(), r.store.info(r.t, "used_memory")
+	resumeCollector()
+	measured.figure = float64(r.workload.traffic.events) / (elapsed + overtime()).Seconds()
+	saveProfile()
 	measured.peakRSS, measured.cpu = r.stop()
+	measured.cpu -= cpuBefore
 	return measured
 }
 

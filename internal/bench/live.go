@@ -55,10 +55,11 @@ func (r *run) stream(topic string, gifts []gift, perSecond float64, leaving func
 	return float64(len(gifts)) / time.Since(begin).Seconds()
 }
 
-func (r *run) finishLive(topic string, gifts []gift) {
+func (r *run) finishLive(topic string, gifts []gift) (peakRSS float64) {
 	r.awaitCommitted(topic)
-	r.stop()
+	peakRSS, _ = r.stop()
 	r.check(r.expect(r.workload, gifts))
+	return peakRSS
 }
 
 type probe struct {
@@ -84,15 +85,19 @@ func (r *run) latency() result {
 		delays, err = r.watch(ctx, sent, probes)
 		return err
 	})
+	r.resetPeakRSS()
+	meter := r.store.meterCPU(r.t)
 	reached := r.stream(topic, rest, latencyRate, func(g *gift) {
 		if g.anchor >= firstProbe {
 			sent <- probe{member: g.anchorID(), sent: time.Now()}
 		}
 	})
 	testenv.Must(r.t, watcher.Wait())
-	r.finishLive(topic, gifts)
+	redisCPU := meter()[0]
+	peakRSS := r.finishLive(topic, gifts)
 	p99 := percentile(delays, 99)
-	summary := fmt.Sprintf("p50 %s, p99 %s, at %s events/s", milliseconds(percentile(delays, 50)), milliseconds(p99), thousands(reached))
+	summary := fmt.Sprintf("p50 %s, p99 %s, at %s events/s; Redis CPU %.2f s; peak RSS %.0f MiB",
+		milliseconds(percentile(delays, 50)), milliseconds(p99), thousands(reached), redisCPU, peakRSS/mebibyte)
 	return result{figure: p99.Seconds(), summary: summary}
 }
 

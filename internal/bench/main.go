@@ -1,5 +1,5 @@
-// Command bench runs rollrank and a baseline consumer on the same events, each
-// with a fresh Redis, checks both against the model, and prints a Markdown table.
+// Command bench runs rollrank and other consumers on the same events, each with
+// a fresh Redis, checks them all against the model, and prints a Markdown table.
 package main
 
 import (
@@ -17,6 +17,7 @@ import (
 	"time"
 	_ "time/tzdata"
 
+	"rollrank/internal/model"
 	"rollrank/internal/testenv"
 )
 
@@ -25,18 +26,31 @@ type options struct {
 	events, repeat int
 	skipBaseline   bool
 	dedupWindow    time.Duration
+	profileDir     string
+	// others are those of -compare and -peer.
+	others []consumer
 }
+
+const peerHelp = "`name=command` of another program, to run on cold and warm; repeatable.\n" +
+	"It is one process, with BROKERS, TOPIC, GROUP, REDIS_URL and an empty STATE_DIR in its environment.\n" +
+	"It reads with isolation.level=read_committed, drops repeats of event_id, and adds value to anchor_id\n" +
+	"in " + streamersBoard + ":YYYYMMDD for the UTC day of timestamp and the next six"
 
 func main() {
 	var o options
 	flag.StringVar(&o.workloads, "workloads", headline, "names, separated by commas, or all")
 	flag.IntVar(&o.events, "events", 2_000_000, "events in the backlog")
 	flag.IntVar(&o.repeat, "repeat", 1, "runs of each consumer; the median one is shown")
-	flag.BoolVar(&o.skipBaseline, "skip-baseline", false, "run rollrank alone")
+	flag.BoolVar(&o.skipBaseline, "skip-baseline", false, "leave out the baseline consumer")
 	flag.DurationVar(&o.dedupWindow, "dedup-window", 20*time.Second, "dedup.window of ledger-memory, which lasts four times as long")
 	flag.Func("redis-server", "the redis-server or valkey-server `binary`", func(path string) error {
 		return os.Setenv(testenv.EnvRedisServer, path)
 	})
+	flag.Func("compare", "`name=binary` of another build of rollrank, to run on every workload; repeatable", func(value string) error {
+		return o.addConsumer(rollrankProgram, value)
+	})
+	flag.Func("peer", peerHelp, func(value string) error { return o.addConsumer(peerProgram, value) })
+	flag.StringVar(&o.profileDir, "cpu-profile", "", "`folder` for a CPU profile of rollrank's last run of each backlog, as WORKLOAD-CONSUMER.prof")
 	flag.Usage = usage
 	flag.Parse()
 
@@ -66,8 +80,23 @@ type bench struct {
 	registry string
 	// began is in the boards' zone. Backlogs are dated up to it.
 	began     time.Time
-	backlogs  map[traffic]backlog
-	baselines map[workload]result
+	consumers []consumer
+
+	// These are slow to make, so runs share them.
+	backlogs     map[traffic]backlog
+	tallies      map[traffic]tally
+	spareHistory *history
+	modelled     workload
+	lastModel    *model.Model
+	baselines    map[workload]result
+
+	results map[entry]result
+}
+
+// entry is a row of the table.
+type entry struct {
+	workload string
+	consumer consumer
 }
 
 func runAll(ctx context.Context, t testenv.T, o options, out io.Writer) error {
@@ -78,11 +107,14 @@ func runAll(ctx context.Context, t testenv.T, o options, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	testenv.Binary(t)
-	testenv.Build(t, baselinePackage)
+	for _, c := range o.others {
+		if !slices.ContainsFunc(chosen, c.canRun) {
+			return fmt.Errorf("%s has nothing to run: a peer needs -workloads cold or warm", c.name)
+		}
+	}
 	b := &bench{
-		options: o, ctx: ctx, kafka: testenv.Kafka(t), registry: startRegistry(t), began: nowAtNoon(t),
-		backlogs: map[traffic]backlog{}, baselines: map[workload]result{},
+		options: o, ctx: ctx, consumers: o.buildConsumers(t), kafka: testenv.Kafka(t), registry: startRegistry(t), began: nowAtNoon(t),
+		backlogs: map[traffic]backlog{}, tallies: map[traffic]tally{}, baselines: map[workload]result{}, results: map[entry]result{},
 	}
 	fmt.Fprintf(out, "%s events, %d partitions; %s; %s on %s/%s, %d cores; median of %d.\n",
 		thousands(float64(o.events)), partitions, redisVersion(t), runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), o.repeat)
@@ -92,12 +124,10 @@ func runAll(ctx context.Context, t testenv.T, o options, out io.Writer) error {
 		if i == 0 || w.kind.header() != chosen[i-1].kind.header() {
 			fmt.Fprintln(out, w.kind.header())
 		}
-		if ours, theirs, err := b.compare(w); err != nil {
-			t.Logf("%s failed", w.name)
+		if err := b.compare(w); err != nil {
 			failures = append(failures, fmt.Errorf("%s: %w", w.name, err))
-		} else {
-			fmt.Fprint(out, w.rows(ours, theirs))
 		}
+		fmt.Fprint(out, b.rows(w))
 		if ctx.Err() != nil {
 			break
 		}
@@ -106,38 +136,40 @@ func runAll(ctx context.Context, t testenv.T, o options, out io.Writer) error {
 	return errors.Join(failures...)
 }
 
-// compare alternates the consumers, so that a slow spell of the machine falls on both.
-func (b *bench) compare(w workload) (ours, theirs result, err error) {
-	theirs, known := b.baselines[w.forBaseline()]
-	consumers := []consumer{product, baseline}
-	if known || b.skipBaseline {
-		consumers = consumers[:1]
+// compare alternates the consumers, so that a slow spell of the machine falls on
+// all of them. One that fails gets no result, and the others go on.
+func (b *bench) compare(w workload) error {
+	var running []consumer
+	for _, c := range b.consumers {
+		if known, ok := b.baselines[w.forBaseline()]; ok && c.program == baselineProgram {
+			b.results[entry{w.name, c}] = known
+		} else if c.canRun(w) {
+			running = append(running, c)
+		}
 	}
+	var failures []error
 	results := map[consumer][]result{}
-	for range b.repeat {
-		for _, c := range consumers {
+	for round := range b.repeat {
+		for _, c := range running {
+			if len(results[c]) < round || b.ctx.Err() != nil {
+				continue
+			}
 			err := testenv.Run(func(t testenv.T) { results[c] = append(results[c], b.newRun(t, w, c).measure()) })
 			if err != nil {
-				return ours, theirs, fmt.Errorf("%s: %w", c, err)
+				failures = append(failures, fmt.Errorf("%s: %w", c.name, err))
 			}
 		}
 	}
-	if len(results[baseline]) > 0 {
-		theirs = median(results[baseline])
-		b.baselines[w.forBaseline()] = theirs
+	for c, measured := range results {
+		if len(measured) < b.repeat {
+			continue
+		}
+		b.results[entry{w.name, c}] = median(measured)
+		if c.program == baselineProgram {
+			b.baselines[w.forBaseline()] = median(measured)
+		}
 	}
-	return median(results[product]), theirs, nil
-}
-
-func (r *run) measure() result {
-	switch r.workload.kind {
-	case latencyKind:
-		return r.latency()
-	case ledgerKind:
-		return r.ledgerMemory()
-	default:
-		return r.drain()
-	}
+	return errors.Join(append(failures, b.ctx.Err())...)
 }
 
 func median(results []result) result {

@@ -13,8 +13,8 @@ type result struct {
 	// summary stands for the fields below, on a live workload.
 	summary string
 
-	readerP99 time.Duration
-	// These have a value for each master.
+	readerP99, readerMax time.Duration
+	// These have a value for each master. The CPU is in seconds.
 	redisCPU, redisMemory []float64
 	peakRSS               float64
 	cpu                   time.Duration
@@ -24,35 +24,52 @@ const mebibyte = 1 << 20
 
 const (
 	drainHeader = `
-| Workload | Consumer | Events/s | Ratio | Reader p99 | Redis CPU (s) | Redis memory (MiB) | Peak RSS (MiB) | CPU (s) |
-|---|---|--:|--:|--:|--:|--:|--:|--:|`
+| Workload | Consumer | Events/s | rollrank's lead | Reader p99 | Reader max | Redis µs/event | Redis memory (MiB) | Peak RSS (MiB) | CPU (s) |
+|---|---|--:|--:|--:|--:|--:|--:|--:|--:|`
 	liveHeader = `
-| Workload | rollrank | Baseline |
+| Workload | Consumer | Result |
 |---|---|---|`
 )
 
+func (k kind) live() bool { return k == latencyKind || k == ledgerKind }
+
 func (k kind) header() string {
-	if k == drainKind {
-		return drainHeader
+	if k.live() {
+		return liveHeader
 	}
-	return liveHeader
+	return drainHeader
 }
 
-// rows are a workload's lines of the table. Without a baseline, theirs is zero.
-func (w workload) rows(ours, theirs result) string {
+// rows are a workload's lines of the table, one for each consumer that can run it.
+func (b *bench) rows(w workload) string {
+	var rows strings.Builder
+	about := w.about
+	for _, c := range b.consumers {
+		if c.canRun(w) {
+			fmt.Fprintf(&rows, "| %s | %s | %s |\n", about, c.name, b.cells(w, c))
+			about = ""
+		}
+	}
+	return rows.String()
+}
+
+func (b *bench) cells(w workload, c consumer) string {
+	r, ok := b.results[entry{w.name, c}]
 	switch {
-	case w.kind != drainKind:
-		return fmt.Sprintf("| %s | %s | %s |\n", w.about, ours.summary, theirs.summary)
-	case theirs.figure == 0:
-		return ours.row(w.about, product, "")
-	default:
-		return ours.row(w.about, product, fmt.Sprintf("%.1f×", ours.figure/theirs.figure)) + theirs.row("", baseline, "")
+	case !ok:
+		return "failed"
+	case w.kind.live():
+		return r.summary
 	}
-}
-
-func (r result) row(about string, c consumer, ratio string) string {
-	return fmt.Sprintf("| %s | %s | %s | %s | %s | %s | %s | %.0f | %.1f |\n", about, c, thousands(r.figure), ratio,
-		milliseconds(r.readerP99), perMaster("%.1f", r.redisCPU, 1), perMaster("%.0f", r.redisMemory, mebibyte), r.peakRSS/mebibyte, r.cpu.Seconds())
+	rate, lead := thousands(r.figure), ""
+	if whole, ok := b.results[entry{w.shareOf, c}]; ok {
+		rate += fmt.Sprintf(" (%.1f%% of `%s`)", 100*r.figure/whole.figure, w.shareOf)
+	}
+	if ours, ok := b.results[entry{w.name, b.consumers[0]}]; ok && c != b.consumers[0] {
+		lead = fmt.Sprintf("%.2f×", ours.figure/r.figure)
+	}
+	return fmt.Sprintf("%s | %s | %s | %s | %s | %s | %.0f | %.1f", rate, lead, milliseconds(r.readerP99), milliseconds(r.readerMax),
+		perMaster("%.2f", r.redisCPU, float64(w.traffic.events)/1e6), perMaster("%.0f", r.redisMemory, mebibyte), r.peakRSS/mebibyte, r.cpu.Seconds())
 }
 
 func perMaster(layout string, values []float64, unit float64) string {

@@ -86,6 +86,15 @@ func (s store) info(t testenv.T, fields ...string) []float64 {
 	return sums
 }
 
-func (s store) cpuSeconds(t testenv.T) []float64 {
-	return s.info(t, "used_cpu_sys", "used_cpu_user", "used_cpu_sys_children", "used_cpu_user_children")
+// meterCPU returns a function that gives the seconds each master has used since.
+func (s store) meterCPU(t testenv.T) (since func() []float64) {
+	fields := []string{"used_cpu_sys", "used_cpu_user", "used_cpu_sys_children", "used_cpu_user_children"}
+	before := s.info(t, fields...)
+	return func() []float64 {
+		used := s.info(t, fields...)
+		for i := range used {
+			used[i] -= before[i]
+		}
+		return used
+	}
 }

@@ -20,7 +20,9 @@ type traffic struct {
 	// repeats is the share of events that copy an earlier one.
 	repeats float64
 	// age is how far back the events begin. Zero is the start of today.
-	age     time.Duration
+	age time.Duration
+	// utc makes today UTC's, for the events and for the boards.
+	utc     bool
 	format  format
 	unkeyed bool
 	seed    uint64
@@ -46,6 +48,9 @@ var prices = []int32{1, 1, 1, 1, 5, 5, 10, 10, 30, 99}
 func (tr traffic) generate(now time.Time) []gift {
 	random := rand.New(rand.NewPCG(tr.seed, 0x726f6c6c))
 	pick := tr.memberPicker(random)
+	if tr.utc {
+		now = now.UTC()
+	}
 	start := time.Date(now.Year(), now.Month(), now.Day(), 0, 0, 0, 0, now.Location())
 	if tr.age > 0 {
 		start = now.Add(-tr.age)

@@ -19,20 +19,55 @@ type workload struct {
 	// strategy is rollrank's for the streamers' board. The baseline has only one.
 	strategy string
 	redis    deployment
+	// noBaseline is for what the baseline cannot do, or would take many minutes over.
+	noBaseline bool
+	// shareOf names an earlier workload, of whose rate this one's is also given as a share.
+	shareOf string
 }
 
 type kind int
 
 const (
 	drainKind kind = iota
+	coldKind
+	warmKind
 	latencyKind
 	ledgerKind
 )
 
-// boardSet is a board of streamers over some days, and perhaps three more.
+// streamersBoard has the name that peers write.
+const streamersBoard = "gift_list_cache"
+
+// boardSet is a rolling board of streamers, and perhaps more.
 type boardSet struct {
-	days int
-	four bool
+	// length is in days, unless hourly.
+	length int
+	hourly bool
+	// copies is how many more boards are the same as the streamers'.
+	copies int
+	four   bool
+}
+
+func (s boardSet) window() string {
+	if s.hourly {
+		return fmt.Sprintf("%dh", s.length)
+	}
+	return fmt.Sprintf("%dd", s.length)
+}
+
+func (s boardSet) period() time.Duration {
+	if s.hourly {
+		return time.Hour
+	}
+	return 24 * time.Hour
+}
+
+func (s boardSet) streamerNames() []string {
+	names := []string{streamersBoard}
+	for i := range s.copies {
+		names = append(names, fmt.Sprintf("copy_%d", i+1))
+	}
+	return names
 }
 
 const headline = "fanout,incremental,30d"
@@ -42,16 +77,24 @@ const headline = "fanout,incremental,30d"
 func workloads(events int) []workload {
 	plain := traffic{events: events, members: 100_000, repeats: 0.01, format: flatFormat}
 	define := func(name, about string, change func(*workload)) workload {
-		w := workload{name: name, about: about, traffic: plain, boards: boardSet{days: 7}, strategy: "auto"}
+		w := workload{name: name, about: about, traffic: plain, boards: boardSet{length: 7}, strategy: "auto"}
 		change(&w)
 		return w
 	}
+	besidePeers := func(k kind) func(*workload) {
+		return func(w *workload) {
+			w.kind, w.strategy, w.noBaseline = k, "fanout", true
+			w.traffic.events, w.traffic.utc = 3*events, true
+		}
+	}
+	const week = 7 * 24 * time.Hour
+	hours := boardSet{length: 168, hourly: true}
 	return []workload{
 		define("fanout", "7 days, `fanout`", func(w *workload) { w.strategy = "fanout" }),
 		define("incremental", "7 days, `incremental`", func(w *workload) { w.strategy = "incremental" }),
-		define("30d", "30 days, `auto`", func(w *workload) { w.boards.days = 30 }),
-		define("365d", "365 days, `auto`", func(w *workload) { w.boards.days = 365 }),
-		define("four-boards", "Four boards: streamers, gifters, by room, `ties: first`", func(w *workload) { w.boards.four = true }),
+		define("30d", "30 days, `auto`", func(w *workload) { w.boards.length = 30 }),
+		define("365d", "365 days, `auto`", func(w *workload) { w.boards.length = 365 }),
+		define("four-boards", "Four boards: streamers, gifters, by room, `ties: first`", func(w *workload) { w.boards.four, w.shareOf = true, "fanout" }),
 		define("round-trip", "1 ms more round trip to Redis", func(w *workload) { w.redis = distant }),
 		define("durable", "AOF and a replica", func(w *workload) { w.redis = durable }),
 		define("cluster", "Cluster, 3 shards on 3 masters", func(w *workload) { w.redis = clustered }),
@@ -69,8 +112,18 @@ func workloads(events int) []workload {
 		define("hot", "One member has 90% of the events", func(w *workload) { w.traffic.hotShare = 0.9 }),
 		define("no-key", "Records with no key", func(w *workload) { w.traffic.unkeyed = true }),
 		define("repeats", "30% repeats", func(w *workload) { w.traffic.repeats = 0.3 }),
-		define("week", "A week of backlog", func(w *workload) { w.traffic.age = 7 * 24 * time.Hour }),
+		define("week", "A week of backlog", func(w *workload) { w.traffic.age = week }),
+		define("168h", "168 hours, fresh events", func(w *workload) { w.boards, w.traffic.age, w.noBaseline = hours, time.Minute, true }),
+		define("168h-week", "168 hours, a week of backlog", func(w *workload) {
+			w.boards, w.traffic.age, w.noBaseline, w.shareOf = hours, week, true, "168h"
+		}),
+		define("wide", "Three events on 250 boards of 366 days, `fanout`", func(w *workload) {
+			w.boards, w.strategy, w.noBaseline = boardSet{length: 366, copies: 249}, "fanout", true
+			w.traffic.events, w.traffic.repeats, w.traffic.uniform = 3, 0, true
+		}),
 		define("10x", "Ten times the events", func(w *workload) { w.traffic.events *= 10 }),
+		define("cold", "Three times the events, from process start to complete boards", besidePeers(coldKind)),
+		define("warm", "Three times the events, on a running consumer that has counted nine times", besidePeers(warmKind)),
 		define("latency", "Produce to visible, at 10,000 events/s", func(w *workload) {
 			w.kind, w.traffic.repeats, w.traffic.events = latencyKind, 0, min(events, 30*latencyRate)
 		}),
@@ -93,6 +146,8 @@ func choose(all []workload, names string) ([]workload, error) {
 	}
 	return slices.DeleteFunc(all, func(w workload) bool { return !slices.Contains(wanted, w.name) }), nil
 }
+
+func (w workload) forPeers() bool { return w.kind == coldKind || w.kind == warmKind }
 
 // forBaseline drops what makes no difference to the baseline, so that cases
 // which share its run compare equal.

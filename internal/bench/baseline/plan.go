@@ -37,7 +37,7 @@ type planner struct {
 }
 
 func newPlanner(zone *time.Location) *planner {
-	p := &planner{zone: zone, boards: []board{{name: "streamers", days: *days}}, labels: map[int64]string{}}
+	p := &planner{zone: zone, boards: []board{{name: "gift_list_cache", days: *days}}, labels: map[int64]string{}}
 	if *fourBoards {
 		p.boards = append(p.boards,
 			board{name: "gifters", days: 1, gifters: true},
