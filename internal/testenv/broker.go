@@ -115,8 +115,8 @@ var sharedBrokers = oncePerRun(func(t T) []string {
 	if brokers := os.Getenv(EnvKafka); brokers != "" {
 		return strings.Split(brokers, ",")
 	}
-	if useContainers {
-		return startKafkaContainer(t)
+	if brokers := startKafkaContainer(t); brokers != nil {
+		return brokers
 	}
 	if _, err := kafkaLibs(t); err != nil {
 		refuseInCI(t, err.Error())

@@ -3,7 +3,7 @@
 package testenv
 
 // The Docker client is large, so only the containers tag links it into tests.
-const useContainers = false
 
-func startRedisContainer(T, int, string) redisProcess { panic("built without the containers tag") }
-func startKafkaContainer(T) []string                  { panic("built without the containers tag") }
+func startRedisContainer(T, int, string) redisProcess { return nil }
+func startKafkaContainer(T) []string                  { return nil }
+func removeContainers(string)                         {}

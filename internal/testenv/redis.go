@@ -54,10 +54,12 @@ func Redis(t T, args ...string) *RedisServer {
 // Start runs a stopped server again, on the same port and from its last save.
 func (r *RedisServer) Start() {
 	r.t.Helper()
+	r.server = nil
 	// Arguments may name files and ports of this machine, which a container cannot reach.
-	if useContainers && len(r.args) == 0 && os.Getenv(EnvRedisServer) == "" {
+	if len(r.args) == 0 && os.Getenv(EnvRedisServer) == "" {
 		r.server = startRedisContainer(r.t, r.port, r.dir)
-	} else {
+	}
+	if r.server == nil {
 		args := slices.Concat(r.args, []string{"--bind", loopback, "--port", strconv.Itoa(r.port), "--dir", r.dir})
 		if !slices.Contains(args, "--sentinel") {
 			args = append([]string{"--save", "", "--repl-diskless-sync-delay", "0"}, args...)

@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 )
@@ -16,6 +17,7 @@ import (
 func WithKafka(t T, command []string) int {
 	dir := runDir(t)
 	Must(t, os.Setenv(envRunDir, dir))
+	t.Cleanup(func() { removeContainers(dir) })
 	Must(t, os.Setenv(EnvKafka, strings.Join(sharedBrokers(t), ",")))
 
 	signals := make(chan os.Signal, 1)
@@ -32,7 +34,9 @@ func WithKafka(t T, command []string) int {
 	}
 	code := p.Wait()
 	if notices, err := os.ReadFile(filepath.Join(dir, noticesFile)); err == nil {
-		fmt.Fprintf(os.Stderr, "\n%s", notices)
+		// Each package gives its own notice of a fallback.
+		lines := slices.Compact(slices.Sorted(strings.Lines(string(notices))))
+		fmt.Fprintf(os.Stderr, "\n%s", strings.Join(lines, ""))
 	}
 	return code
 }
