@@ -11,7 +11,8 @@ TEST_TAGS ?= $(shell docker info >/dev/null 2>&1 && echo containers)
 GOLANGCI_LINT ?= $(shell command -v golangci-lint || echo go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2)
 
 build_binary = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)'
-go_test = go run -tags '$(TEST_TAGS)' ./internal/testenv/withkafka go test -tags '$(TEST_TAGS)' -count=1
+# The runner is built as the tests are, so that they share compiled packages.
+go_test = go run -tags '$(TEST_TAGS)' $(filter -race,$(TEST_FLAGS)) ./internal/testenv/withkafka go test -tags '$(TEST_TAGS)' -count=1
 sha256 = $(shell command -v sha256sum || echo shasum -a 256)
 
 .PHONY: help build test lint bench soak dist
