@@ -44,24 +44,26 @@ func (c *Consumer) consume(ctx context.Context, group *group, partitions []ranki
 
 	reading, stopReading := context.WithCancel(ctx)
 	writing, stopWriting := context.WithCancel(context.WithoutCancel(ctx))
-	queue, writer := newQueue(), write.NewWriter(c.db, positions)
+	batches := make(chan *batch)
 	var helpers errgroup.Group
 	helpers.Go(func() error {
 		stopAfterGrace(ctx, writing, stopWriting)
 		return nil
 	})
 	helpers.Go(func() error {
-		defer close(queue.batches)
-		return c.read(reading, positions, readable, queue)
+		defer close(batches)
+		return c.read(reading, positions, readable, batches)
 	})
 	helpers.Go(func() error {
 		committer.run(writing)
 		return nil
 	})
-	err = (&session{writer: writer, queue: queue, publish: c.letters.Publish, commit: committer.add, progress: c.progress, metrics: c.metrics}).run(writing)
+	err = (&session{
+		writer: write.NewWriter(c.db, positions), batches: batches, publish: c.letters.Publish, commit: committer.add,
+		progress: c.progress, metrics: c.metrics,
+	}).run(writing)
 	stopReading()
 	stopWriting()
-	writer.Close()
 	return cmp.Or(err, helpers.Wait())
 }
 
@@ -78,14 +80,14 @@ func stopAfterGrace(assignment, writing context.Context, stopWriting func()) {
 	}
 }
 
-// read fills the queue until ctx ends or a partition fails. The next session works out what happened.
-func (c *Consumer) read(ctx context.Context, from store.Positions, partitions []ranking.Partition, queue *queue) error {
+// read hands over batches until ctx ends or a partition fails. The next session works out what happened.
+func (c *Consumer) read(ctx context.Context, from store.Positions, partitions []ranking.Partition, batches chan<- *batch) error {
 	if len(partitions) == 0 {
 		<-ctx.Done()
 		return nil
 	}
 	r := &reader{
-		mapper: c.rules.NewMapper(), now: c.db.Now, from: from, queue: queue, open: &batch{events: write.NewBatch(c.db, from)},
+		mapper: c.rules.NewMapper(), now: c.db.Now, from: from, batches: batches, open: &batch{events: write.NewBatch(c.db, from)},
 		progress: c.progress, registryErrors: c.metrics.registryErrors, logger: c.logger,
 	}
 	options := append(c.config.ClientOptions(), kafka.WithLogger(c.logger),

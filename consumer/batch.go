@@ -37,17 +37,12 @@ type lateRecord struct {
 	letter *kgo.Record
 }
 
-// mostLetterBytes keeps a batch of dead letters as small as one of events.
-const mostLetterBytes = 1 << 20
+// mostLetterBytes keeps a batch of dead letters smaller than one of events.
+const mostLetterBytes = 16 << 20
 
 func (b *batch) empty() bool { return len(b.produced) == 0 }
 
 func (b *batch) full() bool { return b.events.Full() || b.letterBytes >= mostLetterBytes }
-
-func (b *batch) bytes() int64 {
-	const leastBytes = 1 << 10
-	return int64(leastBytes + b.events.Bytes() + b.letterBytes)
-}
 
 func (b *batch) letterFor(record *kgo.Record, rejection *mapping.Rejection) *kgo.Record {
 	letter := deadletter.New(record, rejection)

@@ -19,13 +19,18 @@ import (
 	"rollrank/ranking/store"
 )
 
-// reader maps records to events, and queues them in batches.
+// longestFill bounds how long a backlog that arrives slowly is gathered.
+const longestFill = 4 * time.Second
+
+// reader maps records to events, and hands them over in batches.
 type reader struct {
 	mapper *mapping.Mapper
 	now    func() time.Time
 	from   store.Positions
-	queue  *queue
-	open   *batch
+	// batches is unbuffered, so one batch is read while another is written.
+	batches  chan<- *batch
+	open     *batch
+	openedAt time.Time
 
 	progress       *progress
 	registryErrors prometheus.Counter
@@ -48,7 +53,7 @@ func (r *reader) starts(partitions []ranking.Partition) map[ranking.Partition]fe
 	return starts
 }
 
-// addPoll ends with a batch, however small, so that no event waits for another.
+// addPoll hands over a batch however small once it has caught up, so that no event waits for another.
 func (r *reader) addPoll(ctx context.Context, poll fetch.Poll) error {
 	for _, run := range poll.Runs {
 		if r.from.Earliest(run.Partition).ReplacedBy(kafka.FormatTopicID(run.TopicID)) {
@@ -58,20 +63,23 @@ func (r *reader) addPoll(ctx context.Context, poll fetch.Poll) error {
 			return err
 		}
 	}
-	if r.open.caughtUp = poll.Backlog == 0; r.open.caughtUp {
-		// While Redis is busy, records gather in Kafka, and the next poll brings them together.
-		if err := r.queue.awaitEmpty(ctx); err != nil {
-			return err
-		}
+	if r.open.caughtUp = poll.Backlog == 0; r.open.caughtUp || !r.open.empty() && time.Since(r.openedAt) >= longestFill {
+		return r.handOver(ctx)
 	}
-	return r.handOver(ctx)
+	return nil
 }
 
+// handOver waits for the session. Records gather in Kafka meanwhile, and the next poll brings them together.
 func (r *reader) handOver(ctx context.Context) error {
-	full := r.open
-	r.open = &batch{events: full.events.Next()}
-	defer r.progress.readingSince(time.Time{})
-	return r.queue.put(ctx, full)
+	next := &batch{events: r.open.events.Next()}
+	select {
+	case r.batches <- r.open:
+		r.open = next
+		r.progress.readingSince(time.Time{})
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }
 
 func (r *reader) addRun(ctx context.Context, run fetch.Records) error {
@@ -102,6 +110,7 @@ func (r *reader) makeRoom(ctx context.Context) error {
 	}
 	if r.open.empty() {
 		r.open.produced = append(r.open.produced, r.record.Timestamp)
+		r.openedAt = time.Now()
 		r.progress.readingSince(r.record.Timestamp)
 	}
 	return nil

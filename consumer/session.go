@@ -17,7 +17,7 @@ const verifyInterval = time.Second
 
 // eventWriter is a write.Writer.
 type eventWriter interface {
-	Dedup(ctx context.Context, batch *write.Batch, settled func([]ranking.Outcome) error) error
+	Dedup(ctx context.Context, batch *write.Batch, onLate func([]ranking.Outcome) error) ([]ranking.Outcome, error)
 	ScoreIsDue() bool
 	Score(ctx context.Context) (store.Positions, error)
 	Verify(ctx context.Context) error
@@ -25,8 +25,8 @@ type eventWriter interface {
 
 // session takes the batches of one assignment to Redis, in their order.
 type session struct {
-	writer eventWriter
-	queue  *queue
+	writer  eventWriter
+	batches <-chan *batch
 	// publish returns once the dead-letter topic has the letters.
 	publish func(context.Context, []*kgo.Record) error
 	// commit is given positions once the boards hold every event before them.
@@ -39,7 +39,7 @@ type session struct {
 	produced []time.Time
 }
 
-// run returns once the queue is closed and all of it is on the boards.
+// run returns once batches is closed and all of them are on the boards.
 func (s *session) run(ctx context.Context) error {
 	// Events that Redis has recorded are scored by the next session, if not by this one.
 	defer func() { s.metrics.count(&s.tally) }()
@@ -48,7 +48,7 @@ func (s *session) run(ctx context.Context) error {
 	for {
 		var err error
 		select {
-		case batch, open := <-s.queue.batches:
+		case batch, open := <-s.batches:
 			if !open {
 				return s.score(ctx)
 			}
@@ -63,7 +63,6 @@ func (s *session) run(ctx context.Context) error {
 }
 
 func (s *session) write(ctx context.Context, batch *batch) error {
-	defer s.queue.done(batch)
 	if !batch.empty() {
 		if s.produced = append(s.produced, batch.produced...); len(s.produced) == len(batch.produced) {
 			s.progress.writingSince(s.produced[0])
@@ -71,14 +70,14 @@ func (s *session) write(ctx context.Context, batch *batch) error {
 		if err := s.publish(ctx, batch.letters); err != nil {
 			return err
 		}
-		err := s.writer.Dedup(ctx, batch.events, func(outcomes []ranking.Outcome) error {
-			s.tally.add(&batch.tally, outcomes)
-			s.metrics.lastProgress.SetToCurrentTime()
+		outcomes, err := s.writer.Dedup(ctx, batch.events, func(outcomes []ranking.Outcome) error {
 			return s.publish(ctx, batch.takeLateLetters(outcomes))
 		})
 		if err != nil {
 			return err
 		}
+		s.tally.add(&batch.tally, outcomes)
+		s.metrics.lastProgress.SetToCurrentTime()
 	}
 	if batch.caughtUp || s.writer.ScoreIsDue() {
 		return s.score(ctx)

@@ -35,13 +35,13 @@ func load(name string, shared ...string) Script {
 
 // The scripts that write.
 var (
-	DedupEvents    = load("dedup_events", "shared_rights", "shared_ledger", "shared_probe")
+	DedupEvents    = load("dedup_events", "shared_rights", "shared_ledger")
 	AddScores      = load("add_scores", "shared_rights", "shared_fold")
 	ResizeLedger   = load("resize_ledger", "shared_rights", "shared_ledger")
 	BuildWindow    = load("build_window", "shared_rights", "shared_fold", "shared_job")
 	ForgetIDs      = load("forget_ids", "shared_rights", "shared_ledger", "shared_job")
 	ForgetStreaks  = load("forget_streaks", "shared_job")
-	MigrateIDs     = load("migrate_ids", "shared_rights", "shared_ledger", "shared_probe")
+	MigrateIDs     = load("migrate_ids", "shared_rights", "shared_ledger")
 	MigrateStreaks = load("migrate_streaks", "shared_rights")
 	RemoveMembers  = load("remove_members", "shared_job")
 	RemoveSets     = load("remove_sets")

@@ -1,89 +1,70 @@
--- A source's ledger is a hash table of event IDs, laid out in strings called pages.
--- docs/design.md describes it, and ranking/store/ledger.go names the pages.
---
--- A bucket is 16 entries, with the unused ones zeroed. What does not fit goes to
--- the page's overflow hash. An entry is the last 3 bytes of the ID's address, 7
--- more bytes of its fingerprint, its generation modulo 256, and a byte with a
--- bit for each filter that has taken the ID. That byte is never zero.
---
--- A ledger is given as {source, pages}. pages is first bucket, key, first bucket,
--- key…: KEYS[key] is the page, and the next key is its overflow hash.
+-- The service reads a ledger's buckets and works out each change itself, as
+-- ranking/ledger says. An edit names keys and arguments by number:
+--   source         whose ledger it is. Its size is in the state, which is KEYS[1]
+--   leastBuckets, mostBuckets  the sizes at which the edit holds
+--   buckets        the size that it leaves, if it resizes
+--   ids            how many IDs it adds
+--   guards         key, offset, argument…: the token that each bucket must still have
+--   writes         key, offset, argument…
+--   overflows      key, field, argument…, where an empty argument removes the field
+--   pages          key, length before, length after…, for a resize
 
-local ENTRY_BYTES, BUCKET_BYTES = 12, 192
-local SMALL_PAGE, LARGE_PAGE, FIRST_LARGE = 682, 10912, 174592
-local UNUSED = string.rep('\0', ENTRY_BYTES)
-local call, byte, sub, find = redis.call, string.byte, string.sub, string.find
+local TOKEN_BYTES = 8
+local call = redis.call
 
-local function pageBuckets(first)
-  return first < FIRST_LARGE and SMALL_PAGE or LARGE_PAGE
+local function ledgerIsAsRead(edit)
+  local size = call('HMGET', KEYS[1], 'ids:' .. edit.source, 'buckets:' .. edit.source)
+  local buckets, guards, overflows, pages = tonumber(size[2]) or 0, edit.guards, edit.overflows, edit.pages
+  edit.total = (tonumber(size[1]) or 0) + edit.ids
+  if buckets < edit.leastBuckets or buckets > edit.mostBuckets then
+    return false
+  end
+  for i = 1, #guards, 3 do
+    local offset = guards[i + 1]
+    if call('GETRANGE', KEYS[guards[i]], offset, offset + TOKEN_BYTES - 1) ~= ARGV[guards[i + 2]] then
+      return false
+    end
+  end
+  -- A key of the wrong type has to fail the call now, and not between its writes.
+  for i = 1, #overflows, 3 do
+    if overflows[i] ~= overflows[i - 3] then
+      call('HLEN', KEYS[overflows[i]])
+    end
+  end
+  for i = 1, #pages, 3 do
+    if pages[i + 1] > 0 and call('STRLEN', KEYS[pages[i]]) ~= pages[i + 1] then
+      error(KEYS[pages[i]] .. ' has been deleted or changed, so repeated events could count again', 0)
+    end
+  end
+  return true
 end
 
--- A ledger of n buckets uses those numbered from n to 2n - 1.
-local function inUse(first, buckets)
-  return first < 2 * buckets and first + pageBuckets(first) > buckets
-end
-
--- openLedger reads the ledger's size from the state, which is KEYS[1]. It fails
--- on a damaged page, so that no later command does.
-local function openLedger(ledger)
-  local size = call('HMGET', KEYS[1], 'ids:' .. ledger.source, 'buckets:' .. ledger.source)
-  ledger.ids, ledger.buckets = tonumber(size[1]) or 0, tonumber(size[2]) or 0
-  ledger.keyOf = {}
-  for i = 1, #ledger.pages, 2 do
-    local first, key = ledger.pages[i], ledger.pages[i + 1]
-    ledger.keyOf[first] = key
-    if inUse(first, ledger.buckets) then
-      if call('STRLEN', KEYS[key]) ~= pageBuckets(first) * BUCKET_BYTES then
-        error(KEYS[key] .. ' has been deleted or changed, so repeated events could count again', 0)
+local function editLedger(edit)
+  local writes, overflows, pages = edit.writes, edit.overflows, edit.pages
+  for i = 1, #pages, 3 do
+    if pages[i + 1] ~= pages[i + 2] then
+      call('UNLINK', KEYS[pages[i]])
+      if pages[i + 2] > 0 then
+        call('SETRANGE', KEYS[pages[i]], pages[i + 2] - 1, '\0')
       end
-      call('HLEN', KEYS[key + 1])
     end
   end
-end
-
-local function saveSize(ledger)
-  call('HSET', KEYS[1], 'ids:' .. ledger.source, string.format('%.0f', ledger.ids),
-    'buckets:' .. ledger.source, string.format('%.0f', ledger.buckets))
-end
-
-local function pageOf(ledger, bucket)
-  local place = bucket % pageBuckets(bucket)
-  return ledger.keyOf[bucket - place], place * BUCKET_BYTES
-end
-
--- takeBuckets returns the entries of each of some buckets of one page, and removes
--- their overflow. As a first write that cannot grow memory, that works on a full Redis.
-local function takeBuckets(ledger, first, count)
-  local key, offset = pageOf(ledger, first)
-  local block = call('GETRANGE', KEYS[key], offset, offset + count * BUCKET_BYTES - 1)
-  local buckets, full, free = {}, {}, 0
-  for i = 1, count do
-    local start, last = (i - 1) * BUCKET_BYTES + 1, i * BUCKET_BYTES
-    if free < start then
-      free = find(block, UNUSED, start, true) or #block + 1
-    end
-    if free <= last then
-      buckets[i] = sub(block, start, free - 1)
+  for i = 1, #writes, 3 do
+    call('SETRANGE', KEYS[writes[i]], writes[i + 1], ARGV[writes[i + 2]])
+  end
+  for i = 1, #overflows, 3 do
+    local value = ARGV[overflows[i + 2]]
+    if value == '' then
+      call('HDEL', KEYS[overflows[i]], overflows[i + 1])
     else
-      full[#full + 1] = first + i - 1
-      buckets[i] = sub(block, start, last) .. (call('HGET', KEYS[key + 1], first + i - 1) or '')
+      call('HSET', KEYS[overflows[i]], overflows[i + 1], value)
     end
   end
-  call('HDEL', KEYS[key + 1], '', unpack(full))
-  return buckets
-end
-
-local function putBuckets(ledger, first, buckets)
-  local key, offset = pageOf(ledger, first)
-  local pieces, padding = {}, {}
-  for i, entries in ipairs(buckets) do
-    if #entries > BUCKET_BYTES then
-      call('HSET', KEYS[key + 1], first + i - 1, sub(entries, BUCKET_BYTES + 1))
-      entries = sub(entries, 1, BUCKET_BYTES)
-    end
-    padding[#entries] = padding[#entries] or string.rep('\0', BUCKET_BYTES - #entries)
-    pieces[2 * i - 1], pieces[2 * i] = entries, padding[#entries]
+  if edit.ids ~= 0 then
+    call('HSET', KEYS[1], 'ids:' .. edit.source, string.format('%.0f', edit.total))
   end
-  call('SETRANGE', KEYS[key], offset, table.concat(pieces))
+  if edit.buckets then
+    call('HSET', KEYS[1], 'buckets:' .. edit.source, edit.buckets)
+  end
 end
 

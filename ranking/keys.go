@@ -66,11 +66,9 @@ func (k Keyspace) Positions() string { return k.own + "positions" }
 
 // LedgerPage is the string that holds a source's event IDs from a bucket on, and the hash for those that do not fit.
 func (k Keyspace) LedgerPage(source string, firstBucket int64) (page, overflow string) {
-	overflow = k.own + "ledger:" + source + ":" + strconv.FormatInt(firstBucket, 10) + overflowSuffix
-	return overflow[:len(overflow)-len(overflowSuffix)], overflow
+	page = k.own + "ledger:" + source + ":" + strconv.FormatInt(firstBucket, 10)
+	return page, page + ":overflow"
 }
-
-const overflowSuffix = ":overflow"
 
 // StreakHashes is how many hashes a source's streaks are spread over, so that none is a huge key.
 const StreakHashes = 64

@@ -103,7 +103,9 @@ func (d *document) read(text string) (*Config, error) {
 	config.Store.DedupWindow, spec.MaxFuture = readTimeLimits(top)
 	config.Store.Boards, spec.Boards = readBoards(top.get("boards"), spec.Zone, config.Store.Redis.Namespace)
 	for _, source := range spec.Sources {
-		config.Store.Sources = append(config.Store.Sources, ranking.Source{Name: source.Name, Topics: source.Topics, Filtered: spec.Filtered(source.Name)})
+		config.Store.Sources = append(config.Store.Sources, ranking.Source{
+			Name: source.Name, Topics: source.Topics, Filtered: spec.Filtered(source.Name), HasStreaks: source.Streak != nil,
+		})
 	}
 	if len(d.problems) == 0 {
 		config.Rules = compile(spec, root)

@@ -127,9 +127,9 @@ func TestQueriesReadWhatWasWritten(t *testing.T) {
 		}, ranking.Partition{}, 0)
 	}
 	writer := write.NewWriter(db, nil)
-	defer writer.Close()
-	testenv.Must(t, writer.Dedup(t.Context(), batch, func([]ranking.Outcome) error { return nil }))
-	_, err := writer.Score(t.Context())
+	_, err := writer.Dedup(t.Context(), batch, nil)
+	testenv.Must(t, err)
+	_, err = writer.Score(t.Context())
 	testenv.Must(t, err)
 
 	for query, want := range map[Query]string{

@@ -17,14 +17,22 @@ type Filter struct {
 	Since int `json:"since"`
 }
 
-// filtersPerEntry is how many fit an entry's byte. Each further group takes another entry.
-const filtersPerEntry = 8
+// FiltersPerEntry is how many fit an entry's byte. Each further group takes another entry.
+const FiltersPerEntry = 8
 
 // Group says which of an ID's entries has the filter's bit.
-func (f Filter) Group() int { return f.Number / filtersPerEntry }
+func (f Filter) Group() int { return f.Number / FiltersPerEntry }
 
 // Bit is the filter's within its group.
-func (f Filter) Bit() byte { return 1 << (f.Number % filtersPerEntry) }
+func (f Filter) Bit() byte { return 1 << (f.Number % FiltersPerEntry) }
+
+// IDOf is what the ledger holds an event's ID as, for the filter's group.
+func (f Filter) IDOf(id ranking.Fingerprint) ranking.Fingerprint {
+	if f.Group() == 0 {
+		return id
+	}
+	return ranking.FingerprintOf(append(slices.Clone(id[:]), byte(f.Group())))
+}
 
 // StreakOf stands for a streak as far as this filter has taken its frames.
 func (f Filter) StreakOf(streak ranking.Fingerprint) ranking.Fingerprint {

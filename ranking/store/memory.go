@@ -79,11 +79,11 @@ func (s *Store) LedgerSizes(ctx context.Context) ([]int64, error) {
 	sizes := make([]int64, len(s.options.Sources))
 	for _, shard := range s.shards {
 		for i, source := range s.options.Sources {
-			size, err := shard.LedgerSize(ctx, source.Name)
-			if err != nil {
+			ids := shard.Ledger(source.Name)
+			if err := ids.LoadSize(ctx); err != nil {
 				return nil, err
 			}
-			sizes[i] += size.IDs
+			sizes[i] += ids.Size.IDs
 		}
 	}
 	return sizes, nil

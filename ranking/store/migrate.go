@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -13,6 +12,7 @@ import (
 
 	"rollrank/lua"
 	"rollrank/ranking"
+	"rollrank/ranking/ledger"
 )
 
 // Format 1 kept each source's IDs in one hash, and its streaks in another. The
@@ -27,7 +27,7 @@ const (
 
 // These keep a call of the migration as short as one of counting.
 const (
-	bucketsPerMigration = 80
+	bucketsPerMigration = 40
 	streaksPerMigration = 500
 )
 
@@ -60,22 +60,15 @@ func (sh *Shard) migrate(ctx context.Context, current *View) error {
 	sh.Store.logger.Info("migrating the event IDs in Redis to format "+FormatVersion+"; counting waits meanwhile", "shard", sh.Number)
 	done := Change{Edit: func(state *State) { state.Migrating = false }}
 	for source := range current.State.Sources {
-		size, err := sh.LedgerSize(ctx, source)
-		if err != nil {
-			return err
-		}
-		ledger, streaks := format1Ledger(sh.Keys, source), format1Streaks(sh.Keys, source)
-		err = sh.drainHash(ctx, ledger, bucketsPerMigration, func(pairs []string) (err error) {
-			size, err = sh.migrateIDs(ctx, current, source, size, pairs)
-			return err
-		})
+		ids, streaks, into := format1Ledger(sh.Keys, source), format1Streaks(sh.Keys, source), sh.Ledger(source)
+		err := sh.drainHash(ctx, ids, bucketsPerMigration, func(pairs []string) error { return sh.migrateIDs(ctx, current, source, into, pairs) })
 		if err == nil {
 			err = sh.drainHash(ctx, streaks, streaksPerMigration, func(pairs []string) error { return sh.migrateStreaks(ctx, current, source, pairs) })
 		}
 		if err != nil {
 			return fmt.Errorf("migrate source %s: %w", source, err)
 		}
-		done.gone = append(done.gone, ledger, streaks)
+		done.gone = append(done.gone, ids, streaks)
 	}
 	if err := sh.removeChains(ctx); err != nil {
 		return err
@@ -99,15 +92,11 @@ func (sh *Shard) drainHash(ctx context.Context, key string, count int, move func
 	}
 }
 
-type generationRun struct {
-	Last       int `json:"last"`
-	Generation int `json:"generation"`
-}
-
-func (sh *Shard) migrateIDs(ctx context.Context, current *View, source string, size LedgerSize, pairs []string) (LedgerSize, error) {
+func (sh *Shard) migrateIDs(ctx context.Context, current *View, source string, into *ledger.Ledger, pairs []string) error {
 	listed := current.State.Sources[source]
-	var fields []any
-	ids := map[int][]ranking.Fingerprint{}
+	var fields []string
+	var ids []ranking.Fingerprint
+	var generations []int
 	for pair := range slices.Chunk(pairs, 2) {
 		fields = append(fields, pair[0])
 		// The fields named ids and buckets hold no entries.
@@ -118,33 +107,32 @@ func (sh *Shard) migrateIDs(ctx context.Context, current *View, source string, s
 			copy(id[2:], entries)
 			generation := listed.Generation - int(byte(listed.Generation)-entries[format1EntryBytes-1])
 			if generation >= listed.OldestRemembered() {
-				ids[generation] = append(ids[generation], id)
+				ids, generations = append(ids, id), append(generations, generation)
 			}
 		}
 	}
-	for {
-		var err error
-		if size, err = sh.GrowLedger(ctx, current, source, size); err != nil {
-			return size, err
+	moved := false
+	return into.InSteps(ctx, func() bool { return !moved }, func(int64) error {
+		if err := sh.GrowLedger(ctx, current, into, len(ids)); err != nil {
+			return err
 		}
-		keys := []string{sh.Keys.State(), format1Ledger(sh.Keys, source)}
-		plan, runs := sh.PlanProbes(&keys, source, listed, size), []generationRun{}
-		var probes []byte
-		for generation, ids := range ids {
-			for _, id := range ids {
-				probes = plan.AppendProbe(probes, id, 0, Filter{}.Bit())
+		lookup, err := into.Look(ctx, ids)
+		if err != nil {
+			return err
+		}
+		for i, generation := range generations {
+			// Another instance may have moved the same buckets.
+			if lookup.Find(i, listed.Generation).Filters == 0 {
+				lookup.Add(i, generation, Filter{}.Bit())
 			}
-			runs = append(runs, generationRun{Last: len(probes) / ProbeBytes, Generation: generation})
 		}
-		reply, err := sh.Store.Call(ctx, lua.MigrateIDs, keys, append([]any{current.Version, ToJSON(plan), ToJSON(runs), probes}, fields...)...).Int64Slice()
-		if err == nil {
-			return LedgerSize{IDs: reply[0], Buckets: reply[1]}, nil
-		}
-		// Another instance may have grown the ledger, which is no reason to start the scan again.
-		if size, _ = sh.LedgerSize(ctx, source); !errors.Is(OrOvertaken(err), ErrOvertaken) || size.Buckets <= plan.Planned {
-			return size, OrOvertaken(err)
-		}
-	}
+		call := &ledger.Call{Keys: []string{sh.Keys.State(), format1Ledger(sh.Keys, source)}, Arguments: []any{current.Version, nil, ToJSON(fields)}}
+		edit := lookup.GuardedEdit(call)
+		call.Arguments[1] = ToJSON(edit)
+		err = sh.editLedger(ctx, lua.MigrateIDs, call, edit)
+		moved = err == nil
+		return err
+	})
 }
 
 func (sh *Shard) migrateStreaks(ctx context.Context, current *View, source string, pairs []string) error {

@@ -6,27 +6,24 @@ import (
 
 	"rollrank/lua"
 	"rollrank/ranking"
+	"rollrank/ranking/ledger"
 	"rollrank/ranking/store"
 )
 
 // purge frees the memory of the generations that are forgotten.
-func (sh shard) purge(ctx context.Context, current *store.View, name string) (*store.View, error) {
+func (sh shard) purge(ctx context.Context, current *store.View, name string) error {
 	source := current.State.Sources[name]
 	oldest := source.OldestRemembered()
 	if source.Purged == oldest {
-		return current, nil
+		return nil
 	}
-	goal := strconv.Itoa(oldest) + "|"
+	goal, table := strconv.Itoa(oldest)+"|", sh.Ledger(name)
 	ids, err := sh.resumeJob(ctx, current, lua.ForgetIDs.Name+":"+name, goal)
-	for err == nil && ids.place() != jobDone {
-		bucket, _ := strconv.ParseInt(ids.place(), 10, 64)
-		keys := []string{sh.Keys.State()}
-		ledger := sh.PlanLedger(&keys, name)
-		ledger.Declare(bucket)
-		err = ids.step(ctx, lua.ForgetIDs, keys, store.ToJSON(ledger), bucket, oldest, source.Generation)
+	if err == nil {
+		err = forgetIDs(ctx, ids, table, source)
 	}
 	if err != nil {
-		return nil, err
+		return err
 	}
 
 	keys := []string{sh.Keys.State()}
@@ -37,21 +34,38 @@ func (sh shard) purge(ctx context.Context, current *store.View, name string) (*s
 	for err == nil && streaks.place() != jobDone {
 		err = streaks.step(ctx, lua.ForgetStreaks, keys, streaks.place(), oldest)
 	}
-	if err != nil {
-		return nil, err
+	if err == nil {
+		current, err = sh.Swap(ctx, current, store.Change{
+			Spent: []store.FieldChange{ids.spent(), streaks.spent()},
+			Edit:  func(state *store.State) { state.Sources[name].Purged = oldest },
+		})
 	}
-	return sh.Swap(ctx, current, store.Change{
-		Spent: []store.FieldChange{ids.spent(), streaks.spent()},
-		Edit:  func(state *store.State) { state.Sources[name].Purged = oldest },
-	})
-}
-
-// shrink gives back the buckets that a ledger no longer needs. It follows a whole
-// purge, since it would move entries behind one that is under way.
-func (sh shard) shrink(ctx context.Context, purged *store.View, name string) error {
-	size, err := sh.LedgerSize(ctx, name)
 	if err != nil {
 		return err
 	}
-	return sh.ShrinkLedger(ctx, purged, name, size)
+	// Shrinking would move entries behind a purge that is under way.
+	return sh.ShrinkLedger(ctx, current, table)
+}
+
+func forgetIDs(ctx context.Context, work *job, table *ledger.Ledger, source *store.SourceState) error {
+	if err := table.LoadSize(ctx); err != nil {
+		return err
+	}
+	return table.InSteps(ctx, func() bool { return work.place() != jobDone }, func(step int64) error {
+		first, _ := strconv.ParseInt(work.place(), 10, 64)
+		call := &ledger.Call{Keys: []string{work.shard.Keys.State()}, Arguments: work.arguments(nil, nil)}
+		own := len(call.Arguments) - 2
+		edit, next, err := table.Forget(ctx, call, first, step, source.Generation, source.Generation-source.OldestRemembered())
+		if err != nil {
+			return err
+		}
+		call.Arguments[own], call.Arguments[own+1] = jobDone, store.ToJSON(edit)
+		if next > 0 {
+			call.Arguments[own] = next
+		}
+		if err = work.call(ctx, lua.ForgetIDs, call.Keys, call.Arguments); err == nil {
+			edit.Applied()
+		}
+		return err
+	})
 }

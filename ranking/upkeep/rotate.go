@@ -33,10 +33,7 @@ func (sh shard) rotate(ctx context.Context, current *store.View, name string, en
 		current, err = sh.forgetPassed(ctx, current, name, ends)
 	}
 	if err == nil {
-		current, err = sh.purge(ctx, current, name)
-	}
-	if err == nil {
-		err = sh.shrink(ctx, current, name)
+		err = sh.purge(ctx, current, name)
 	}
 	return err
 }

@@ -10,6 +10,7 @@ import (
 
 	"rollrank/lua"
 	"rollrank/ranking"
+	"rollrank/ranking/ledger"
 	"rollrank/ranking/store"
 )
 
@@ -87,8 +88,19 @@ func (j *job) place() string {
 
 // step makes one call. keys starts with the state's.
 func (j *job) step(ctx context.Context, script lua.Script, keys []string, arguments ...any) error {
-	arguments = append([]any{j.stateVersion, j.field, j.progress, j.goal}, arguments...)
+	return j.call(ctx, script, keys, j.arguments(arguments...))
+}
+
+// arguments puts those that every job's script starts with in front of its own.
+func (j *job) arguments(own ...any) []any {
+	return append([]any{j.stateVersion, j.field, j.progress, j.goal}, own...)
+}
+
+func (j *job) call(ctx context.Context, script lua.Script, keys []string, arguments []any) error {
 	progress, err := j.shard.Store.Call(ctx, script, keys, arguments...).Text()
+	if progress == store.ReplyConflict {
+		return ledger.ErrConflict
+	}
 	j.progress = progress
 	return store.OrOvertaken(err)
 }

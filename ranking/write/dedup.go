@@ -4,95 +4,173 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
+
+	"github.com/redis/go-redis/v9"
 
 	"rollrank/lua"
 	"rollrank/ranking"
+	"rollrank/ranking/ledger"
 	"rollrank/ranking/store"
 )
 
-// dedupCall is a part of a batch on its way through lua/dedup_events.lua.
-type dedupCall struct {
-	writer *shardWriter
-	part   *part
-	guard  dedupGuard
-	// planned is of the latest sending, and untaken is Redis's answer to its probes.
-	planned *dedupPlan
-	untaken string
+// Redis serves nobody else during a call, so a batch is cut into calls by what each
+// thing costs it, in about tenths of a microsecond.
+const (
+	dedupBudget = 15_000
+	// bucketCost is for each bucket of the ledger, however many of the call's IDs it has.
+	bucketCost = 35
+	streakCost = 20
+	// bytesPerCost is of the events themselves, which Redis only copies.
+	bytesPerCost = 12
+	// mostEventsPerCall is more than the budget allows.
+	mostEventsPerCall = dedupBudget / 2
+)
+
+// outcomes are a batch's, which each shard raises to what it has found.
+type outcomes struct {
+	mutex sync.Mutex
+	of    []ranking.Outcome
 }
 
-// dedupGuard makes a call safe to send twice, late, or to a Redis that has gone back in time.
-type dedupGuard struct {
-	List   string              `json:"list"`
-	Call   int                 `json:"call"`
-	Moves  []store.FieldChange `json:"moves"`
-	Scored []string            `json:"scored"`
-}
-
-// newDedupCall names the call in each position, even one whose offset stays, so
-// that the next call is turned down if Redis has lost this one.
-func (w *shardWriter) newDedupCall(part *part, moves []move) *dedupCall {
-	guard := dedupGuard{List: w.list.name, Call: w.sent, Moves: []store.FieldChange{}, Scored: []string{}}
-	w.sent++
-	for _, move := range moves {
-		from := w.positions[move.partition]
-		to := from
-		if list := from.Pending.List; list != guard.List {
-			to.Pending = store.Pending{List: guard.List, From: from.Offset}
-			if list != "" && !slices.Contains(guard.Scored, list) {
-				guard.Scored = append(guard.Scored, list)
+// dedup takes a shard's share of a batch through lua/dedup_events.lua. Its first
+// call names the pending list in the positions, and its last one may advance them.
+// After a crash between the two, the events that got through are read again as repeats.
+func (w *shardWriter) dedup(ctx context.Context, bins [][]bin, moves []move, advance bool, outcomes *outcomes) error {
+	if err := w.untilTaken(ctx, func(current *store.View) error { return w.makeRoom(ctx, current, bins) }); err != nil {
+		return err
+	}
+	unpacked := unpacker{sources: w.Store.Options().Sources, bins: bins}
+	for first := true; ; first = false {
+		events, count := unpacked.next(mostEventsPerCall+1), 0
+		err := w.untilTaken(ctx, func(current *store.View) error {
+			count = w.cut(events)
+			call := dedupCall{events: events[:count], outcomes: outcomes}
+			if last := count == len(events); first || last {
+				call.moves, call.advance = moves, last && advance
 			}
-		}
-		if to.Pending.Call = guard.Call; move.offset > from.Offset {
-			to.Offset, to.Epoch = move.offset, move.epoch
-		}
-		w.positions[move.partition], w.moved[move.partition] = to, true
-		guard.Moves = append(guard.Moves, store.FieldChange{Field: store.PositionField(move.partition), From: from.Encode(), To: to.Encode()})
-	}
-	return &dedupCall{writer: w, part: part, guard: guard}
-}
-
-func (c *dedupCall) plan(current *store.View) (request, error) {
-	var err error
-	if c.planned, err = planDedup(c.writer, current, c.guard, c.part); err != nil {
-		return request{}, err
-	}
-	p := c.planned
-	return request{script: lua.DedupEvents, keys: p.keys, arguments: []any{store.ToJSON(p), p.probes, p.streakFields, p.rows}}, nil
-}
-
-func (c *dedupCall) reload(ctx context.Context, current *store.View) error {
-	for _, ledger := range c.planned.Ledgers {
-		if err := c.writer.loadLedger(ctx, current, ledger.source); err != nil {
+			return w.attempt(ctx, current, call)
+		})
+		if unpacked.taken += count; err != nil || count == len(events) {
 			return err
+		}
+	}
+}
+
+// makeRoom grows the ledgers before their IDs come, when there are fewer to move.
+func (w *shardWriter) makeRoom(ctx context.Context, current *store.View, bins [][]bin) error {
+	for source, bins := range bins {
+		events := 0
+		for _, bin := range bins {
+			events += bin.events
+		}
+		if events > 0 {
+			if err := w.GrowLedger(ctx, current, w.ledgers[source], events); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
 }
 
+// cut is how many of events go in the next call: at least one, if there is one.
+func (w *shardWriter) cut(events []encodedEvent) int {
+	sources, left, lastBucket := w.Store.Options().Sources, w.budget, int64(0)
+	for i, event := range events {
+		if left <= 0 {
+			return i
+		}
+		source := &sources[event.source]
+		if bucket := w.ledgers[event.source].Size.BucketOf(event.id()); bucket != lastBucket {
+			left, lastBucket = left-bucketCost, bucket
+		}
+		// An event takes another entry for each further eight filters, and each filter has streaks of its own.
+		const leastEntryBytes = 6
+		filters := min(len(source.Filtered), len(event.bytes)/leastEntryBytes)
+		if left -= len(event.bytes)/bytesPerCost + filters/store.FiltersPerEntry*bucketCost; source.HasStreaks {
+			left -= (1 + filters) * streakCost
+		}
+	}
+	return len(events)
+}
+
+type dedupCall struct {
+	events []encodedEvent
+	// moves are empty in the middle of a batch, where the length of the list guards the call.
+	moves    []move
+	advance  bool
+	outcomes *outcomes
+}
+
 var errListFillsRedis = errors.New("Redis is out of memory, of which scoring the pending events will free some") //nolint:staticcheck // Redis is a name.
 
-func (c *dedupCall) redisIsFull(context.Context) (bool, error) {
-	if c.guard.Call > 0 {
-		return false, errListFillsRedis
+func (w *shardWriter) attempt(ctx context.Context, current *store.View, call dedupCall) error {
+	p := &w.planner
+	p.reset(w, current)
+	moved := w.planMoves(call)
+	err := p.addEvents(ctx, call.events)
+	var reply []any
+	if err == nil {
+		p.call.Arguments[0], p.call.Arguments[1], p.call.Arguments[2] = store.ToJSON(&p.dedupPlan), p.rows, p.streakFields
+		reply, err = resultOf(w.Store.Call(ctx, lua.DedupEvents, p.call.Keys, p.call.Arguments...))
 	}
-	return false, nil
+	switch {
+	case errors.Is(err, ledger.ErrConflict):
+		// A smaller call gets through between those of other instances.
+		w.budget = max(w.budget/2, 1)
+		return w.reloadSizes(ctx)
+	case redis.IsOOMError(err) && w.list.calls > 0:
+		return errListFillsRedis
+	case err != nil:
+		return err
+	}
+	w.budget = min(w.budget+w.budget/4+1, dedupBudget)
+	for _, planned := range p.Ledgers {
+		planned.Applied()
+	}
+	for i, move := range call.moves {
+		w.positions[move.partition], w.moved[move.partition] = moved[i], true
+	}
+	call.outcomes.mutex.Lock()
+	for i := range p.events {
+		outcome := &call.outcomes.of[p.events[i].number]
+		*outcome = max(*outcome, p.outcomes[i])
+	}
+	call.outcomes.mutex.Unlock()
+	return w.list.add(p.rows, reply[0].(string))
 }
 
-func (c *dedupCall) confirm(reply []any) (err error) {
-	for i, ledger := range c.planned.Ledgers {
-		c.writer.noteSize(ledger.source, store.LedgerSize{IDs: reply[2*i+1].(int64), Buckets: reply[2*i+2].(int64)})
-	}
-	c.untaken, err = c.writer.list.add(c.planned.rows, reply[0].(string))
-	return err
-}
-
-// raiseOutcomes takes each of the batch's outcomes up to what this shard says.
-func (c *dedupCall) raiseOutcomes(outcomes []ranking.Outcome) {
-	for _, entry := range c.planned.entries {
-		outcome := entry.outcome
-		if !entry.claim.granted(c.untaken) {
-			outcome = ranking.Duplicate
+// reloadSizes follows a conflict, which may be with a resize or a rollback.
+func (w *shardWriter) reloadSizes(ctx context.Context) error {
+	for _, source := range w.planner.sources {
+		if err := w.ledgers[source].LoadSize(ctx); err != nil {
+			return err
 		}
-		outcomes[entry.event] = max(outcomes[entry.event], outcome)
+		if w.ledgers[source].Size.Buckets == 0 {
+			return store.ErrRewound
+		}
 	}
+	return errTryAgain
+}
+
+// planMoves names the call in each position, even one whose offset stays, so that
+// a later batch is turned down if Redis has lost this one.
+func (w *shardWriter) planMoves(call dedupCall) (moved []store.Position) {
+	plan := &w.planner.dedupPlan
+	for _, move := range call.moves {
+		from := w.positions[move.partition]
+		to := from
+		if list := from.Pending.List; list != plan.List {
+			to.Pending = store.Pending{List: plan.List, From: from.Offset}
+			if list != "" && !slices.Contains(plan.Scored, list) {
+				plan.Scored = append(plan.Scored, list)
+			}
+		}
+		if to.Pending.Call = plan.Call; call.advance && move.offset > from.Offset {
+			to.Offset, to.Epoch = move.offset, move.epoch
+		}
+		moved = append(moved, to)
+		plan.Moves = append(plan.Moves, store.FieldChange{Field: store.PositionField(move.partition), From: from.Encode(), To: to.Encode()})
+	}
+	return moved
 }

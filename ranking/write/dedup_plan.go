@@ -1,219 +1,251 @@
 package write
 
 import (
+	"context"
+	"iter"
+	"math"
 	"slices"
 
 	"rollrank/ranking"
+	"rollrank/ranking/ledger"
 	"rollrank/ranking/store"
 )
 
-// dedupPlan is a call's events in the form that lua/dedup_events.lua describes.
+// dedupPlan is a call in the form that lua/dedup_events.lua describes.
 type dedupPlan struct {
-	dedupGuard
-	Version string        `json:"version"`
-	Ledgers []*ledgerPlan `json:"ledgers"`
-	Streaks []streakPlan  `json:"streaks"`
-	Frames  []int64       `json:"frames"`
-
-	keys                       []string
-	probes, streakFields, rows []byte
-	entries                    []plannedEntry
+	Version string              `json:"version"`
+	List    string              `json:"list"`
+	Call    int                 `json:"call"`
+	Nonce   string              `json:"nonce"`
+	Moves   []store.FieldChange `json:"moves"`
+	Scored  []string            `json:"scored"`
+	Ledgers []ledgerPlan        `json:"ledgers"`
+	Streaks []streakPlan        `json:"streaks"`
 }
 
 type ledgerPlan struct {
-	*store.LedgerPlan
-	First     int   `json:"first"`
-	FirstLate int   `json:"firstLate"`
-	Last      int   `json:"last"`
-	Latest    int64 `json:"latest"`
-
-	source int
+	*ledger.Edit
+	Generation int   `json:"generation"`
+	Latest     int64 `json:"latest"`
 }
 
 type streakPlan struct {
-	Key        int `json:"key"`
-	Generation int `json:"generation"`
-	Shared     int `json:"shared,omitempty"`
-	Since      int `json:"since"`
+	Key        int   `json:"key"`
+	Count      int64 `json:"count"`
+	Generation int   `json:"generation"`
+	Shared     int   `json:"shared,omitempty"`
+	Since      int   `json:"since"`
 }
 
-// plannedEntry has an entry's outcome if its claim is granted.
-type plannedEntry struct {
-	event   int32
-	claim   claim
-	outcome ranking.Outcome
-}
-
-// dedupPlanner plans the events of one source after another.
+// dedupPlanner finds which of a call's events are new. It keeps its memory from one call to the next.
 type dedupPlanner struct {
-	*dedupPlan
+	dedupPlan
 	writer  *shardWriter
 	current *store.View
-	part    *part
 
-	// These are of the present source.
-	ledger     *ledgerPlan
+	call               ledger.Call
+	rows, streakFields []byte
+	// sources are those whose ledgers have been read.
+	sources []int
+	// outcomes follows events, whose entries are in entries.
+	events   []event
+	outcomes []ranking.Outcome
+	entries  []ranking.Entry
+
+	// These are of the present source. filters follows Options.Boards.
+	listed     *store.SourceState
 	filters    []store.Filter
+	ids        []ranking.Fingerprint
+	lookup     *ledger.Lookup
+	looked     int
 	streakOf   map[ranking.Fingerprint]int
-	streakKeys map[int]int
+	streakKeys map[string]int
 
-	// wanted has the filters that want the present event, starting with the shared one.
-	wanted []wantingFilter
+	// wanting has the filters that want the present event, in order. The shared one always does.
+	wanting []wantingFilter
 }
 
 type wantingFilter struct {
 	store.Filter
-	claim  claim
+	// takes says that this is the first copy that the filter has wanted.
+	takes  bool
 	streak int
 }
 
-func planDedup(writer *shardWriter, current *store.View, guard dedupGuard, part *part) (*dedupPlan, error) {
-	const usualRowBytes = 16
-	keys := writer.Keys
-	p := dedupPlanner{writer: writer, current: current, part: part, dedupPlan: &dedupPlan{
-		dedupGuard: guard, Version: current.Version, Ledgers: []*ledgerPlan{}, Streaks: []streakPlan{}, Frames: []int64{},
-		keys:    []string{keys.State(), keys.Positions(), keys.PendingLists(), keys.PendingList(guard.List)},
-		probes:  make([]byte, 0, len(part.events)*store.ProbeBytes),
-		rows:    make([]byte, 0, len(part.entries)*usualRowBytes+len(part.names)),
-		entries: make([]plannedEntry, 0, len(part.entries)),
-	}}
-	// Sources share no IDs, and late events record none, so only the order within these runs matters.
-	runOf := func(event *event) int {
-		if p.isLate(event) {
-			return 2*int(event.source) + 1
-		}
-		return 2 * int(event.source)
+func (p *dedupPlanner) reset(w *shardWriter, current *store.View) {
+	p.writer, p.current = w, current
+	p.dedupPlan = dedupPlan{
+		Version: current.Version, List: w.list.name, Call: w.list.calls, Nonce: randomName(),
+		Moves: []store.FieldChange{}, Scored: []string{}, Ledgers: []ledgerPlan{}, Streaks: []streakPlan{},
 	}
-	events := make([]*event, len(part.events))
-	for i := range events {
-		events[i] = &part.events[i]
+	p.call = ledger.Call{
+		Keys:      []string{w.Keys.State(), w.Keys.Positions(), w.Keys.PendingLists(), w.Keys.PendingList(p.List)},
+		Arguments: []any{nil, nil, nil},
 	}
-	if byRun := func(a, b *event) int { return runOf(a) - runOf(b) }; !slices.IsSortedFunc(events, byRun) {
-		slices.SortStableFunc(events, byRun)
-	}
-	for _, event := range events {
-		if p.ledger == nil || p.ledger.source != int(event.source) {
-			p.openLedger(int(event.source))
-		}
-		if err := p.addEvent(event); err != nil {
-			return nil, err
-		}
-	}
-	return p.dedupPlan, nil
+	p.rows, p.streakFields, p.sources = p.rows[:0], p.streakFields[:0], p.sources[:0]
+	p.outcomes, p.entries = p.outcomes[:0], p.entries[:0]
 }
 
-func (p *dedupPlanner) isLate(event *event) bool {
-	return event.micros <= p.current.Sources[event.source].Horizon
-}
-
-func (p *dedupPlanner) probeCount() int { return len(p.probes) / store.ProbeBytes }
-
-func (p *dedupPlanner) openLedger(source int) {
-	options, listed, first := p.writer.Store.Options(), p.current.Sources[source], p.probeCount()+1
-	p.ledger = &ledgerPlan{
-		LedgerPlan: p.writer.PlanProbes(&p.keys, options.Sources[source].Name, listed, p.writer.ledgers[source].size),
-		First:      first, FirstLate: first, source: source,
-	}
-	p.Ledgers, p.filters = append(p.Ledgers, p.ledger), p.filters[:0]
-	p.streakOf, p.streakKeys = map[ranking.Fingerprint]int{}, map[int]int{}
-	for i := range options.Boards {
-		p.filters = append(p.filters, listed.Filters[options.Boards[i].Name])
-	}
-}
-
-func (p *dedupPlanner) addEvent(event *event) error {
-	entries, late := p.part.entries[event.firstEntry:event.endEntry], p.isLate(event)
-	p.addProbes(event.id, entries)
-	if p.ledger.Last = p.probeCount(); !late {
-		p.ledger.FirstLate, p.ledger.Latest = p.ledger.Last+1, max(p.ledger.Latest, event.micros)
-		if event.streak != (ranking.Streak{}) {
-			p.addFrames(event.streak)
-		}
-	}
-	for i := range entries {
-		entry := &entries[i]
-		filter := &p.wanted[p.placeOf(p.filters[entry.board])]
-		// An event whose boards have all been dropped still takes its ID.
-		outcome, period := ranking.Expired, ranking.Period(0)
-		board, listed := &p.writer.Store.Options().Boards[entry.board], p.current.Boards[entry.board]
-		scope, member := p.part.names[entry.scopeAt:entry.memberAt], p.part.names[entry.memberAt:entry.end]
-		if listed != nil {
-			period, outcome = p.writer.gates[entry.board].Admit(member, event.micros, listed.OldestWritten(board))
-		}
-		switch {
-		case outcome != ranking.Applied:
-		case late && !event.kept:
-			// The ledger forgot more while the batch waited, so the record has to be read again.
-			return store.ErrRewound
-		case late:
-			outcome = ranking.TooLate
-		default:
-			row := amountRow{board: listed.Number, op: board.Op, claim: filter.claim, period: period, amount: entry.amount, scope: scope, member: member}
-			if entry.perIncrease {
-				row.streak = filter.streak
+// addEvents takes events that are in the order of their sources.
+func (p *dedupPlanner) addEvents(ctx context.Context, encoded []encodedEvent) error {
+	p.events = slices.Grow(p.events[:0], len(encoded))[:len(encoded)]
+	first := 0
+	for i := range encoded {
+		if p.events[i].decode(encoded[i], &p.entries); i+1 == len(encoded) || encoded[i+1].source != encoded[i].source {
+			if err := p.addSource(ctx, encoded[i].source, p.events[first:i+1]); err != nil {
+				return err
 			}
-			if board.Timed() {
-				row.micros = event.micros
-			}
-			p.rows = row.appendTo(p.rows)
+			first = i + 1
 		}
-		p.entries = append(p.entries, plannedEntry{event: event.number, claim: filter.claim, outcome: outcome})
 	}
 	return nil
 }
 
-// placeOf is where a filter is, or belongs, among the wanted ones.
-func (p *dedupPlanner) placeOf(filter store.Filter) int {
-	at := len(p.wanted)
-	for at > 0 && p.wanted[at-1].Number >= filter.Number {
-		at--
+func (p *dedupPlanner) addSource(ctx context.Context, source int, events []event) (err error) {
+	p.sources, p.listed = append(p.sources, source), p.current.Sources[source]
+	p.filters, p.ids, p.looked, p.streakOf, p.streakKeys = p.filters[:0], p.ids[:0], 0, nil, nil
+	for _, board := range p.writer.Store.Options().Boards {
+		p.filters = append(p.filters, p.listed.Filters[board.Name])
 	}
+	for i := range events {
+		for group := range p.findWanting(&events[i]) {
+			p.ids = append(p.ids, group[0].IDOf(events[i].ID))
+		}
+	}
+	if p.lookup, err = p.writer.ledgers[source].Look(ctx, p.ids); err != nil {
+		return err
+	}
+	planned := ledgerPlan{Generation: p.listed.Generation}
+	for i := range events {
+		event := &events[i]
+		late := event.Micros <= p.listed.Horizon
+		if p.takeID(event, late) && !late {
+			if planned.Latest = max(planned.Latest, event.Micros); event.Streak != (ranking.Streak{}) {
+				p.addFrames(event)
+			}
+		}
+		outcome := p.addEntries(event, late)
+		if outcome == ranking.TooLate && !event.kept {
+			// The ledger forgot more while the batch waited, so the record has to be read again.
+			return store.ErrRewound
+		}
+		p.outcomes = append(p.outcomes, outcome)
+	}
+	planned.Edit = p.lookup.Edit(&p.call)
+	p.Ledgers = append(p.Ledgers, planned)
+	return nil
+}
+
+// findWanting fills in wanting, and gives its filters group by group.
+func (p *dedupPlanner) findWanting(event *event) iter.Seq[[]wantingFilter] {
+	p.wanting = append(p.wanting[:0], wantingFilter{})
+	for i := range event.Entries {
+		if filter := p.filters[event.Entries[i].Board]; filter.Number > 0 {
+			p.wanting = slices.Insert(p.wanting, p.placeOf(filter), wantingFilter{Filter: filter})
+		}
+	}
+	return func(yield func([]wantingFilter) bool) {
+		first := 0
+		for i := range p.wanting {
+			if i+1 == len(p.wanting) || p.wanting[i+1].Group() != p.wanting[i].Group() {
+				if !yield(p.wanting[first : i+1]) {
+					return
+				}
+				first = i + 1
+			}
+		}
+	}
+}
+
+// placeOf is where a filter is, or belongs, in wanting.
+func (p *dedupPlanner) placeOf(filter store.Filter) int {
+	at, _ := slices.BinarySearchFunc(p.wanting, filter.Number, func(wanting wantingFilter, number int) int { return wanting.Number - number })
 	return at
 }
 
-// addProbes adds one for each group of filters that wants the event. The shared
-// filter always does, so that the first group says since when an ID is known.
-func (p *dedupPlanner) addProbes(id ranking.Fingerprint, entries []entry) {
-	p.wanted = append(p.wanted[:0], wantingFilter{})
-	for _, entry := range entries {
-		if filter := p.filters[entry.board]; filter.Number > 0 {
-			p.wanted = slices.Insert(p.wanted, p.placeOf(filter), wantingFilter{Filter: filter})
+// takeID reports whether any filter takes the event. A late event is only looked up.
+func (p *dedupPlanner) takeID(event *event, late bool) (taken bool) {
+	generation, firstSeen := p.listed.Generation, math.MaxInt
+	for group := range p.findWanting(event) {
+		seen := p.lookup.Find(p.looked, generation)
+		if group[0].Number == 0 && seen.Filters != 0 {
+			firstSeen = generation - seen.Age
 		}
-	}
-	var bits byte
-	for i := range p.wanted {
-		filter := &p.wanted[i]
-		filter.claim, bits = newClaim(p.probeCount(), filter.Bit()), bits|filter.Bit()
-		if i+1 == len(p.wanted) || p.wanted[i+1].Group() != filter.Group() {
-			p.probes, bits = p.ledger.AppendProbe(p.probes, id, filter.Group(), bits), 0
+		var wanted byte
+		var takes bool
+		for i := range group {
+			filter := &group[i]
+			filter.takes = seen.Filters&filter.Bit() == 0 && firstSeen >= filter.Since
+			wanted, takes = wanted|filter.Bit(), takes || filter.takes
 		}
+		if takes && !late {
+			p.lookup.Add(p.looked, generation, wanted)
+		}
+		p.looked, taken = p.looked+1, taken || takes
 	}
+	return taken
+}
+
+func (p *dedupPlanner) addEntries(event *event, late bool) (highest ranking.Outcome) {
+	for i := range event.Entries {
+		entry := &event.Entries[i]
+		board, listed := &p.writer.Store.Options().Boards[entry.Board], p.current.Boards[entry.Board]
+		filter := &p.wanting[p.placeOf(p.filters[entry.Board])]
+		if !filter.takes {
+			highest = max(highest, ranking.Duplicate)
+			continue
+		}
+		// A board that has been dropped keeps nothing.
+		row, outcome := amountRow{op: board.Op, amount: entry.Amount, scope: entry.Scope, member: entry.Member}, ranking.Expired
+		if listed != nil {
+			row.period, outcome = p.writer.gates[entry.Board].Admit(entry.Member, event.Micros, listed.OldestWritten(board))
+		}
+		if highest = max(highest, outcome); outcome != ranking.Applied {
+			continue
+		}
+		if late {
+			return ranking.TooLate
+		}
+		if row.board = listed.Number; entry.PerIncrease {
+			row.streak = filter.streak
+		}
+		if board.Timed() {
+			row.micros = event.Micros
+		}
+		p.rows = row.appendTo(p.rows)
+	}
+	return highest
 }
 
 // addFrames gives each filter a streak of its own, so that the frames which one
 // board passes over do not shrink another's increase.
-func (p *dedupPlanner) addFrames(streak ranking.Streak) {
-	for i := range p.wanted {
-		filter, field := &p.wanted[i], streak.Key
-		planned := streakPlan{Generation: p.ledger.Generation}
+func (p *dedupPlanner) addFrames(event *event) {
+	if p.streakOf == nil {
+		p.streakOf, p.streakKeys = map[ranking.Fingerprint]int{}, map[string]int{}
+	}
+	for i := range p.wanting {
+		filter, field, planned := &p.wanting[i], event.Streak.Key, streakPlan{Generation: p.listed.Generation}
+		if !filter.takes {
+			continue
+		}
 		if i > 0 {
-			field = filter.StreakOf(streak.Key)
-			planned.Shared, planned.Since = p.wanted[0].streak, filter.Since
+			field, planned.Shared, planned.Since = filter.StreakOf(field), p.wanting[0].streak, filter.Since
 		}
 		if filter.streak = p.streakOf[field]; filter.streak == 0 {
-			planned.Key = p.streakKey(ranking.StreakHashOf(field))
+			planned.Key = p.streakKey(event.Source, field)
 			p.Streaks, p.streakFields = append(p.Streaks, planned), append(p.streakFields, field[:]...)
 			filter.streak, p.streakOf[field] = len(p.Streaks), len(p.Streaks)
 		}
-		p.Frames = append(p.Frames, int64(filter.claim.probe()+1), int64(filter.Bit()), int64(filter.streak), streak.Count)
-		p.rows = frameRow{claim: filter.claim, streak: filter.streak, count: streak.Count}.appendTo(p.rows)
+		ranking.Raise(&p.Streaks[filter.streak-1].Count, event.Streak.Count)
+		p.rows = frameRow{streak: filter.streak, count: event.Streak.Count}.appendTo(p.rows)
 	}
 }
 
-func (p *dedupPlanner) streakKey(hash int) int {
-	if p.streakKeys[hash] == 0 {
-		p.keys = append(p.keys, p.writer.Keys.Streaks(p.ledger.Source, hash))
-		p.streakKeys[hash] = len(p.keys)
+func (p *dedupPlanner) streakKey(source int, field ranking.Fingerprint) int {
+	key := p.writer.Keys.Streaks(p.writer.Store.Options().Sources[source].Name, ranking.StreakHashOf(field))
+	if p.streakKeys[key] == 0 {
+		p.call.Keys = append(p.call.Keys, key)
+		p.streakKeys[key] = len(p.call.Keys)
 	}
-	return p.streakKeys[hash]
+	return p.streakKeys[key]
 }

@@ -13,18 +13,14 @@ import (
 	"rollrank/ranking/store"
 )
 
-// elementsPerRead is two for each call, and keeps a reply near 1 MB.
-const elementsPerRead = 64
+// elementsPerRead is two for each call, and keeps a reply to a few MB.
+const elementsPerRead = 32
 
 // FinishLists scores the pending lists that earlier owners of some partitions have
 // left, and those that nobody will come back to. own are the positions of those
 // partitions, as just read, and others are the partitions of other instances.
 func FinishLists(ctx context.Context, db *store.Store, own store.Positions, others []ranking.Partition) error {
-	ctx, cancel := context.WithCancel(ctx)
-	w := NewWriter(db, own)
-	defer w.Close()
-	defer cancel()
-	return w.eachShard(ctx, func(ctx context.Context, shard *shardWriter) error {
+	return NewWriter(db, own).eachShard(ctx, func(ctx context.Context, shard *shardWriter) error {
 		lists, err := shard.PendingLists(ctx)
 		if err != nil || len(lists) == 0 {
 			return err
@@ -69,7 +65,6 @@ func (w *shardWriter) finish(ctx context.Context, name string) error {
 		if err := w.score(ctx, list, reached); !errors.Is(err, store.ErrRewound) || w.View().Unwritable != nil {
 			return err
 		}
-		w.pipeline.unanswered = nil
 		if err := pause.Wait(ctx); err != nil {
 			return err
 		}
@@ -81,7 +76,7 @@ func (w *shardWriter) readList(ctx context.Context, name string) (*pendingList, 
 	for first := int64(0); ; first += elementsPerRead {
 		elements, err := w.Store.Client().LRange(ctx, w.Keys.PendingList(name), first, first+elementsPerRead-1).Result()
 		for i := 0; err == nil && i+1 < len(elements); i += 2 {
-			_, err = list.add([]byte(elements[i]), elements[i+1])
+			err = list.add([]byte(elements[i]), elements[i+1])
 		}
 		if err != nil || len(elements) < elementsPerRead {
 			return list, err

@@ -14,10 +14,10 @@ import (
 // that finishes it for the writer fold the same bytes, and so get the same sums.
 type pendingList struct {
 	name string
-	// digest is the running SHA-1 of the verdicts. Redis keeps one too, and
+	// digest is the running SHA-1 of the calls' receipts. Redis keeps one too, and
 	// takes no scores from a list that differs from its own.
-	digest string
-	bytes  int
+	digest       string
+	calls, bytes int
 	// sums goes by the boards' numbers in the state.
 	sums map[int]*ranking.Sums
 }
@@ -26,28 +26,23 @@ func newPendingList(name string) *pendingList {
 	return &pendingList{name: name, sums: map[int]*ranking.Sums{}}
 }
 
-// add folds in one call's rows by Redis's verdicts, and returns its answer to each probe.
-func (l *pendingList) add(rows []byte, verdicts string) (untaken string, err error) {
-	digest := sha1.Sum([]byte(l.digest + verdicts))
-	l.digest, l.bytes = hex.EncodeToString(digest[:]), l.bytes+len(rows)+len(verdicts)
-	_, verdicts, _ = strings.Cut(verdicts, "|")
-	counts, untaken, _ := strings.Cut(verdicts, "|")
+// add folds in one call's rows. Its receipt has the highest count that each of its streaks had before.
+func (l *pendingList) add(rows []byte, receipt string) error {
+	digest := sha1.Sum([]byte(l.digest + receipt))
+	l.digest, l.calls, l.bytes = hex.EncodeToString(digest[:]), l.calls+1, l.bytes+len(rows)+len(receipt)
 
 	type streak struct{ highest, increase int64 }
 	// Streaks are numbered from 1, and an amount of none counts once.
 	streaks := []streak{{increase: 1}}
+	_, counts, _ := strings.Cut(receipt, " ")
 	for count := range strings.FieldsSeq(counts) {
 		highest, _ := strconv.ParseInt(count, 10, 64)
 		streaks = append(streaks, streak{highest: highest})
 	}
-	err = readRows(rows, len(untaken), len(streaks)-1, func(frame frameRow) {
-		if streak := &streaks[frame.streak]; frame.claim.granted(untaken) {
-			streak.increase = ranking.Raise(&streak.highest, frame.count)
-		}
+	err := readRows(rows, len(streaks)-1, func(frame frameRow) {
+		streak := &streaks[frame.streak]
+		streak.increase = ranking.Raise(&streak.highest, frame.count)
 	}, func(row *amountRow) {
-		if !row.claim.granted(untaken) {
-			return
-		}
 		sums := l.sums[row.board]
 		if sums == nil {
 			sums = ranking.NewSums(row.op)
@@ -56,9 +51,9 @@ func (l *pendingList) add(rows []byte, verdicts string) (untaken string, err err
 		sums.Add(row.scope, row.member, row.period, row.amount*streaks[row.streak].increase, row.micros)
 	})
 	if err != nil {
-		return "", fmt.Errorf("pending list %s: %w", l.name, err)
+		return fmt.Errorf("pending list %s: %w", l.name, err)
 	}
-	return untaken, nil
+	return nil
 }
 
 func (l *pendingList) sumBytes() (bytes int) {

@@ -3,8 +3,6 @@ package write
 import (
 	"encoding/binary"
 	"errors"
-	"math"
-	"math/bits"
 	"slices"
 
 	"rollrank/ranking"
@@ -13,33 +11,21 @@ import (
 // A pending list holds each call's events as rows of varints, which are stored
 // format. A row starts with 0 for a frame, and otherwise with its board and op.
 
-// claim names a filter's bit in the answer to one of a call's probes.
-type claim uint32
-
-func newClaim(probe int, bit byte) claim { return claim(probe<<3 | bits.TrailingZeros8(bit)) }
-
-func (c claim) probe() int { return int(c >> 3) }
-
-// granted reports whether the event is the first copy that the filter has taken.
-func (c claim) granted(untaken string) bool { return untaken[c.probe()]>>(c&7)&1 == 1 }
-
 // frameRow raises a streak, which is numbered from 1 within its call.
 type frameRow struct {
-	claim  claim
 	streak int
 	count  int64
 }
 
 func (r frameRow) appendTo(rows []byte) []byte {
-	return appendNumbers(rows, 0, int64(r.claim), int64(r.streak), r.count)
+	return appendNumbers(rows, 0, int64(r.streak), r.count)
 }
 
-// amountRow is what an event brings to one board.
+// amountRow is what a new event brings to one board.
 type amountRow struct {
 	// board is its number in the state.
 	board int
 	op    ranking.Op
-	claim claim
 	// streak is 0, unless the amount is for each step by which the latest frame raised that streak.
 	streak int
 	period ranking.Period
@@ -51,7 +37,7 @@ type amountRow struct {
 var storedOps = [...]ranking.Op{ranking.OpSum, ranking.OpMax, ranking.OpMin, ranking.OpLatest}
 
 func (r *amountRow) appendTo(rows []byte) []byte {
-	rows = appendNumbers(rows, int64(r.board*len(storedOps)+slices.Index(storedOps[:], r.op)), int64(r.claim), int64(r.streak),
+	rows = appendNumbers(rows, int64(r.board*len(storedOps)+slices.Index(storedOps[:], r.op)), int64(r.streak),
 		int64(r.period), r.amount, r.micros, int64(len(r.scope)), int64(len(r.member)))
 	return append(append(rows, r.scope...), r.member...)
 }
@@ -63,37 +49,47 @@ func appendNumbers(rows []byte, numbers ...int64) []byte {
 	return rows
 }
 
+// cursor reads varints and bytes. Past their end it gives zeros, and remembers that.
+type cursor struct {
+	rest    []byte
+	damaged bool
+}
+
+func (c *cursor) number() int64 {
+	number, length := binary.Varint(c.rest)
+	c.rest, c.damaged = c.rest[max(length, 0):], c.damaged || length <= 0
+	return number
+}
+
+func (c *cursor) bytes(length int) (read []byte) {
+	if length < 0 || length > len(c.rest) {
+		c.damaged = true
+		return nil
+	}
+	read, c.rest = c.rest[:length], c.rest[length:]
+	return read
+}
+
 var errDamagedRows = errors.New("its events are damaged")
 
-// readRows visits the rows of a call that had so many probes and streaks.
-func readRows(rows []byte, probes, streaks int, frame func(frameRow), amount func(*amountRow)) error {
+// readRows visits the rows of a call that had so many streaks.
+func readRows(rows []byte, streaks int, frame func(frameRow), amount func(*amountRow)) error {
 	var row amountRow
-	damaged := false
-	next := func(least, most int64) int64 {
-		number, length := binary.Varint(rows)
-		damaged = damaged || length <= 0 || number < least || number > most
-		rows = rows[max(length, 0):]
-		return number
-	}
-	for len(rows) > 0 {
-		kind, claimed := int(next(0, math.MaxInt32)), claim(next(0, int64(probes)<<3-1))
-		if kind == 0 {
-			read := frameRow{claim: claimed, streak: int(next(1, int64(streaks))), count: next(0, ranking.MaxScore)}
-			if damaged {
-				return errDamagedRows
-			}
-			frame(read)
-			continue
-		}
-		row.claim, row.streak, row.period = claimed, int(next(0, int64(streaks))), ranking.Period(next(math.MinInt32, math.MaxInt32))
-		row.amount, row.micros = next(-ranking.MaxScore, ranking.MaxScore), next(0, math.MaxInt64)
-		scopeEnd := next(0, math.MaxInt32)
-		end := scopeEnd + next(0, math.MaxInt32)
-		if damaged || end > int64(len(rows)) {
+	for read := (cursor{rest: rows}); len(read.rest) > 0; {
+		kind, streak := int(read.number()), int(read.number())
+		if read.damaged || kind < 0 || streak < 0 || streak > streaks {
 			return errDamagedRows
 		}
-		row.board, row.op = kind/len(storedOps), storedOps[kind%len(storedOps)]
-		row.scope, row.member, rows = rows[:scopeEnd], rows[scopeEnd:end], rows[end:]
+		if kind == 0 {
+			frame(frameRow{streak: streak, count: read.number()})
+			continue
+		}
+		row.board, row.op, row.streak = kind/len(storedOps), storedOps[kind%len(storedOps)], streak
+		row.period, row.amount, row.micros = ranking.Period(read.number()), read.number(), read.number()
+		scopeBytes, memberBytes := int(read.number()), int(read.number())
+		if row.scope, row.member = read.bytes(scopeBytes), read.bytes(memberBytes); read.damaged {
+			return errDamagedRows
+		}
 		amount(&row)
 	}
 	return nil

@@ -2,10 +2,14 @@ package write
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"math"
 	"slices"
+	"sync"
 	"time"
+
+	"github.com/redis/go-redis/v9"
 
 	"rollrank/lua"
 	"rollrank/ranking"
@@ -25,16 +29,25 @@ func (w *shardWriter) score(ctx context.Context, list *pendingList, from progres
 	for _, number := range slices.Sorted(maps.Keys(list.sums)) {
 		boards = append(boards, boardSums{Sums: list.sums[number], number: number, cells: list.sums[number].Sorted()})
 	}
-	for {
-		call := &scoreCall{writer: w, list: list, boards: boards, from: from}
-		if err := w.pipeline.send(ctx, call); err != nil {
+	var sending sync.WaitGroup
+	defer sending.Wait()
+	// Each call is sent while Redis runs the one before, so that Redis never waits for a round trip.
+	var previous *scoreCall
+	for from != allScored {
+		current := w.View()
+		if current.Unwritable != nil {
+			return current.Unwritable
+		}
+		call, first := &scoreCall{writer: w, list: list, boards: boards, from: from}, make(chan *redis.Cmd, 1)
+		call.planned, call.to = planScores(w.Shard, current, list, boards, from, allScored, scoreBudget)
+		call.first, call.early = first, previous != nil
+		sending.Go(func() { first <- call.send(ctx) })
+		if err := previous.settle(ctx); err != nil {
 			return err
 		}
-		if from = call.to; from == allScored {
-			break
-		}
+		previous, from = call, call.to
 	}
-	if err := w.pipeline.settle(ctx); err != nil {
+	if err := previous.settle(ctx); err != nil {
 		return err
 	}
 	for _, sums := range boards {
@@ -74,54 +87,67 @@ func (w *shardWriter) scoringTime() (total time.Duration) {
 
 // scoreCall is some of a list's cells on their way through lua/add_scores.lua.
 type scoreCall struct {
-	writer *shardWriter
-	list   *pendingList
-	boards []boardSums
-	// to is set by the first plan, and the next call starts from it.
+	writer   *shardWriter
+	list     *pendingList
+	boards   []boardSums
 	from, to progress
 	planned  *scorePlan
-	force    bool
+	// first gets the reply to the first sending, which was early if the call before it was still unanswered.
+	first chan *redis.Cmd
+	early bool
+	// force is "force" for the next sending to write on a full Redis.
+	force string
 }
 
-func (c *scoreCall) plan(current *store.View) (request, error) {
-	limit, budget := allScored, scoreBudget
-	if c.planned != nil {
-		limit, budget = c.to, 2*scoreBudget
-	}
-	planned, reached := planScores(c.writer.Shard, current, c.list.name, c.boards, c.from, limit, budget)
-	if c.planned != nil && reached != c.to {
-		// The state has changed so that the cells no longer fit one call.
-		return request{}, store.ErrRewound
-	}
-	c.planned, c.to, planned.From = planned, reached, c.list.at(c.from)
-	if reached != allScored {
-		planned.To = c.list.at(reached)
-	}
-	arguments := []any{store.ToJSON(planned)}
-	if c.force {
-		arguments, c.force = append(arguments, "force"), false
-	}
-	return request{script: lua.AddScores, keys: planned.keys, arguments: arguments}, nil
+func (c *scoreCall) send(ctx context.Context) *redis.Cmd {
+	return c.writer.Store.Call(ctx, lua.AddScores, c.planned.keys, store.ToJSON(c.planned), c.force)
 }
 
-func (c *scoreCall) reload(context.Context, *store.View) error { return nil }
+// settle returns once Redis has taken the call, if there is one.
+func (c *scoreCall) settle(ctx context.Context) error {
+	if c == nil {
+		return nil
+	}
+	reply := <-c.first
+	return c.writer.untilTaken(ctx, func(current *store.View) error {
+		overtook := reply != nil && c.early
+		if reply == nil {
+			var reached progress
+			if c.planned, reached = planScores(c.writer.Shard, current, c.list, c.boards, c.from, c.to, 2*scoreBudget); reached != c.to {
+				// The state has changed so that the cells no longer fit one call.
+				return store.ErrRewound
+			}
+			reply = c.send(ctx)
+		}
+		saturations, err := resultOf(reply)
+		reply, c.force = nil, ""
+		switch {
+		case err == nil:
+			c.countSaturations(saturations)
+		case overtook && errors.Is(err, store.ErrRewound):
+			return errTryAgain
+		case redis.IsOOMError(err) && c.fitsWithoutList(ctx):
+			c.force = "force"
+			return errTryAgain
+		}
+		return err
+	})
+}
 
-// redisIsFull counts the list's own memory as free. Otherwise a backlog could
+// fitsWithoutList counts the list's own memory as free. Otherwise a backlog could
 // fill Redis with a list that only scoring removes.
-func (c *scoreCall) redisIsFull(ctx context.Context) (bool, error) {
+func (c *scoreCall) fitsWithoutList(ctx context.Context) bool {
 	// A Redis that does not say is waited for.
 	nodes, _ := c.writer.Store.Nodes(ctx)
-	c.force = slices.ContainsFunc(nodes, func(node store.Node) bool {
+	return slices.ContainsFunc(nodes, func(node store.Node) bool {
 		return slices.Contains(node.Shards, c.writer.Number) && node.UsedBytes-int64(c.list.bytes) < node.LimitBytes
 	})
-	return c.force, nil
 }
 
-func (c *scoreCall) confirm(reply []any) error {
+func (c *scoreCall) countSaturations(reply []any) {
 	for i, board := range c.planned.Boards {
-		if saturations := reply[i].(int64) + int64(board.saturations); saturations > 0 {
-			c.writer.Store.CountSaturations(board.name, int(saturations))
+		if saturations := int(reply[i].(int64)) + board.saturations; saturations > 0 {
+			c.writer.Store.CountSaturations(board.name, saturations)
 		}
 	}
-	return nil
 }

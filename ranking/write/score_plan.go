@@ -76,10 +76,10 @@ type memberValue struct {
 }
 
 // planScores plans from some progress until limit or the end of the budget, and returns how far it got.
-func planScores(shard *store.Shard, current *store.View, list string, boards []boardSums, from, limit progress, budget int) (*scorePlan, progress) {
+func planScores(shard *store.Shard, current *store.View, list *pendingList, boards []boardSums, from, limit progress, budget int) (*scorePlan, progress) {
 	p := scorePlanner{shard: shard, left: budget, setAt: map[setOfScope]int{}, scorePlan: &scorePlan{
-		Version: current.Version, List: list, Bans: shard.Store.Bans().Goal, Boards: []*boardPlan{},
-		keys: []string{shard.Keys.State(), shard.Keys.PendingLists(), shard.Keys.PendingList(list)},
+		Version: current.Version, List: list.name, From: list.at(from), Bans: shard.Store.Bans().Goal, Boards: []*boardPlan{},
+		keys: []string{shard.Keys.State(), shard.Keys.PendingLists(), shard.Keys.PendingList(list.name)},
 	}}
 	for _, p.sums = range boards {
 		at, end := progress{board: p.sums.number}, len(p.sums.cells)
@@ -98,6 +98,7 @@ func planScores(shard *store.Shard, current *store.View, list string, boards []b
 			at.cells += p.addBoard(p.sums.cells[at.cells:end])
 		}
 		if at.cells < len(p.sums.cells) {
+			p.To = list.at(at)
 			return p.scorePlan, at
 		}
 	}

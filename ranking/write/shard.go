@@ -1,43 +1,43 @@
 package write
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
 	"maps"
 	"slices"
-	"sync/atomic"
 
+	"github.com/redis/go-redis/v9"
+
+	"rollrank/internal/backoff"
 	"rollrank/ranking"
+	"rollrank/ranking/ledger"
 	"rollrank/ranking/store"
 )
 
 // shardWriter is a Writer's work on one shard, which depends on no other.
 type shardWriter struct {
 	*store.Shard
-	pipeline pipeline
-	gates    []ranking.Gate
-	// positions are as the calls sent so far leave them.
+	gates []ranking.Gate
+	// positions are as the calls so far have left them.
 	positions map[ranking.Partition]store.Position
 	// ledgers follows Options.Sources.
-	ledgers []ledger
+	ledgers []*ledger.Ledger
+	// budget is that of the next call of dedup.
+	budget  int
+	planner dedupPlanner
 
-	// list has the calls that Redis has answered, of the sent ones, which have moved some partitions.
+	// list has the events that are not yet scored, and moved has their partitions.
 	list  *pendingList
-	sent  int
 	moved map[ranking.Partition]bool
-}
-
-type ledger struct {
-	// size is as of the latest reply.
-	size    store.LedgerSize
-	growing atomic.Bool
 }
 
 func newShardWriter(shard *store.Shard, positions store.Positions) *shardWriter {
 	options := shard.Store.Options()
-	w := &shardWriter{
-		Shard: shard, pipeline: pipeline{shard: shard}, gates: ranking.NewGates(options.Boards),
-		positions: map[ranking.Partition]store.Position{}, ledgers: make([]ledger, len(options.Sources)),
+	w := &shardWriter{Shard: shard, gates: ranking.NewGates(options.Boards), positions: map[ranking.Partition]store.Position{}, budget: dedupBudget}
+	for _, source := range options.Sources {
+		w.ledgers = append(w.ledgers, shard.Ledger(source.Name))
 	}
 	for partition, shards := range positions {
 		w.positions[partition] = shards[shard.Number]
@@ -47,32 +47,52 @@ func newShardWriter(shard *store.Shard, positions store.Positions) *shardWriter 
 }
 
 func (w *shardWriter) openList() {
-	// 80 random bits keep the names apart, and the positions that hold them short.
-	const nameLength = 16
-	w.list, w.sent, w.moved = newPendingList(rand.Text()[:nameLength]), 0, map[ranking.Partition]bool{}
+	w.list, w.moved = newPendingList(randomName()), map[ranking.Partition]bool{}
 }
 
-// loadLedger is for a call that was refused, perhaps for a size that it did not know.
-func (w *shardWriter) loadLedger(ctx context.Context, current *store.View, source int) error {
-	name := w.Store.Options().Sources[source].Name
-	size, err := w.LedgerSize(ctx, name)
-	if err == nil {
-		w.ledgers[source].size, err = w.GrowLedger(ctx, current, name, size)
+// randomName has 80 bits, which keeps names apart and the positions that hold them short.
+func randomName() string { return rand.Text()[:16] }
+
+// The replies with which the scripts turn a call down.
+var refusals = map[string]error{"rewound": store.ErrRewound, "replan": store.ErrOvertaken, store.ReplyConflict: ledger.ErrConflict}
+
+func resultOf(reply *redis.Cmd) ([]any, error) {
+	if refusal, refused := reply.Val().(string); refused {
+		return nil, refusals[refusal]
 	}
-	return err
+	return reply.Slice()
 }
 
-// noteSize has the ledger grow beside the calls that follow. Its overflow takes IDs meanwhile.
-func (w *shardWriter) noteSize(source int, size store.LedgerSize) {
-	ledger, ctx := &w.ledgers[source], w.pipeline.sending
-	if ledger.size = size; size.TooSmall() && ledger.growing.CompareAndSwap(false, true) {
-		w.pipeline.background.Go(func() {
-			defer ledger.growing.Store(false)
-			// After a failure, the next reply starts it again.
-			_, _ = w.GrowLedger(ctx, w.View(), w.Store.Options().Sources[source].Name, size)
-		})
+// untilTaken makes attempts, each from the latest state, until Redis takes one. A call
+// that ran and lost its reply is turned down when it comes again, and so ends in ErrRewound.
+func (w *shardWriter) untilTaken(ctx context.Context, attempt func(*store.View) error) error {
+	var pause backoff.Backoff
+	for {
+		current := w.View()
+		if current.Unwritable != nil {
+			return current.Unwritable
+		}
+		err := attempt(current)
+		if errors.Is(err, store.ErrOvertaken) {
+			_, err = w.Refresh(ctx)
+			err = cmp.Or(err, errTryAgain)
+		}
+		switch {
+		case err == nil || errors.Is(err, store.ErrRewound) || errors.Is(err, store.ErrRefused) || errors.Is(err, errListFillsRedis):
+			return err
+		case errors.Is(err, errTryAgain):
+			continue
+		case ctx.Err() == nil:
+			w.Store.Logger().Warn("Redis did not take a write; trying again", "shard", w.Number, "error", err)
+		}
+		if err := pause.Wait(ctx); err != nil {
+			return err
+		}
 	}
 }
+
+// errTryAgain is for an attempt that has already dealt with what made it fail.
+var errTryAgain = errors.New("try again")
 
 func (w *shardWriter) verify(ctx context.Context) error {
 	current, err := w.Refresh(ctx)

@@ -45,7 +45,6 @@ func formatSample(t *testing.T, server *testenv.RedisServer, version string) (*r
 		testenv.Must(t, writer.leavePending(ctx, pending))
 		r.beforeScript = killFrom(lua.AddScores, 2, kill)
 		_, _ = writer.Score(ctx)
-		writer.Close()
 		gifts, r.beforeScript = append(gifts, pending...), nil
 	}
 	r.addToModel(gifts)

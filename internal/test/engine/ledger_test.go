@@ -1,15 +1,22 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
+
+	"golang.org/x/sync/errgroup"
 
 	"rollrank/internal/model"
 	"rollrank/internal/testenv"
+	"rollrank/lua"
 	"rollrank/ranking"
+	"rollrank/ranking/ledger"
 	"rollrank/ranking/store"
+	"rollrank/ranking/upkeep"
 )
 
 // idsOf is gifts for one member, so that the work is the ledger's.
@@ -28,10 +35,10 @@ func (r *rig) expectAll(want ranking.Outcome, events []model.Event) {
 	}
 }
 
-func (r *rig) ledgerSize() store.LedgerSize {
-	size, err := r.store.Shards()[0].LedgerSize(context.Background(), "a")
-	testenv.Must(r.t, err)
-	return size
+func (r *rig) ledger() *ledger.Ledger {
+	ids := r.store.Shards()[0].Ledger("a")
+	testenv.Must(r.t, ids.LoadSize(context.Background()))
+	return ids
 }
 
 func TestTheLedgerFindsEveryIDAsItGrowsForgetsAndShrinks(t *testing.T) {
@@ -39,19 +46,19 @@ func TestTheLedgerFindsEveryIDAsItGrowsForgetsAndShrinks(t *testing.T) {
 	server := testenv.Redis(t)
 	r := newRig(t, server, plainBoard("g", "all"))
 	testenv.Must(t, r.writeAt(t.Context(), nil))
-	old := r.idsOf("old", 40_000)
+	old := r.idsOf("old", 60_000)
 	r.expectAll(ranking.Applied, old)
 	r.live(r.options.DedupWindow/2, 0)
 	recent := r.idsOf("recent", 8000)
 	r.expectAll(ranking.Applied, recent)
 	r.expectAll(ranking.Duplicate, slices.Concat(old, recent))
-	grown, pages := r.ledgerSize(), len(server.Client.Keys(t.Context(), "rollrank:ledger:*").Val())
+	grown, pages := r.ledger().Size, len(server.Client.Keys(t.Context(), "rollrank:ledger:*").Val())
 
 	r.live(r.options.DedupWindow*3/4, 0)
 	r.wantIDs(8000)
 	r.expectAll(ranking.Duplicate, recent)
 	r.expectAll(ranking.TooLate, old[:3000])
-	if shrunk, left := r.ledgerSize(), len(server.Client.Keys(t.Context(), "rollrank:ledger:*").Val()); shrunk.Buckets > grown.Buckets/4 || left > pages/2 {
+	if shrunk, left := r.ledger().Size, len(server.Client.Keys(t.Context(), "rollrank:ledger:*").Val()); shrunk.Buckets > grown.Buckets/4 || left > pages/2 {
 		t.Fatalf("the ledger went from %+v in %d keys to %+v in %d", grown, pages, shrunk, left)
 	}
 }
@@ -63,11 +70,8 @@ func TestTheLedgerFindsEveryIDAcrossBothSizesOfPage(t *testing.T) {
 	gifts := r.idsOf("e", 4000)
 	r.expectAll(ranking.Applied, gifts)
 	shard := r.store.Shards()[0]
-	// Claiming more IDs than there are grows the ledger without the time to write them.
-	for _, claimed := range []int64{1_300_000, 2_300_000} {
-		testenv.Must(t, server.Client.HSet(t.Context(), "rollrank:state", "ids:a", claimed).Err())
-		_, err := shard.GrowLedger(t.Context(), shard.View(), "a", r.ledgerSize())
-		testenv.Must(t, err)
+	for _, room := range []int{1_300_000, 2_300_000} {
+		testenv.Must(t, shard.GrowLedger(t.Context(), shard.View(), r.ledger(), room))
 		r.expectAll(ranking.Duplicate, gifts)
 	}
 	for _, key := range server.Client.Keys(t.Context(), "rollrank:ledger:*").Val() {
@@ -75,10 +79,9 @@ func TestTheLedgerFindsEveryIDAcrossBothSizesOfPage(t *testing.T) {
 			t.Fatalf("%s takes %d bytes", key, bytes)
 		}
 	}
-	testenv.Must(t, server.Client.HSet(t.Context(), "rollrank:state", "ids:a", len(gifts)).Err())
-	r.upkeep()
+	testenv.Must(t, shard.ShrinkLedger(t.Context(), shard.View(), r.ledger()))
 	r.expectAll(ranking.Duplicate, gifts)
-	if size := r.ledgerSize(); size.Buckets > 500 {
+	if size := r.ledger().Size; size.Buckets != 256 {
 		t.Fatalf("the ledger is still %+v", size)
 	}
 }
@@ -97,6 +100,88 @@ func TestIDsThatShareABucketAreAllRemembered(t *testing.T) {
 		if !slices.Equal(writer.outcomes, slices.Repeat([]ranking.Outcome{want}, 600)) {
 			t.Fatalf("the outcomes are %v, want %d", writer.outcomes, want)
 		}
-		r.write(r.idsOf("grows", 10_000)...)
+		r.write(r.idsOf("grows", 20_000)...)
+	}
+}
+
+func TestADamagedLedgerCountsNothing(t *testing.T) {
+	t.Parallel()
+	const page = "rollrank:ledger:a:170"
+	for name, spoil := range map[string][]any{
+		"a deleted page":     {"DEL", page},
+		"a page of zeros":    {"SET", page, make([]byte, 170*768)},
+		"a deleted overflow": {"DEL", page + ":overflow"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			server := testenv.Redis(t)
+			r := newRig(t, server, plainBoard("g", "day"))
+			// These fill the ledger's first buckets, with no room made for more.
+			gifts := r.idsOf("e", 12_000)
+			r.count(gifts...)
+			testenv.Must(t, server.Client.Do(t.Context(), spoil...).Err())
+			_, err := r.ledger().Look(t.Context(), []ranking.Fingerprint{{0}, {1}, {2}, {3}, {4}, {5}, {6}, {7}, {8}, {9}, {10}, {11}})
+			if err == nil || !strings.Contains(err.Error(), spoil[1].(string)+" has been deleted or changed") {
+				t.Fatalf("got %v, want the key's name", err)
+			}
+		})
+	}
+}
+
+// Both read the ledger before either writes it, as do instances that get copies of an event at the same moment.
+func TestOfTwoWritersThatFindAnIDNewOneIsTurnedDown(t *testing.T) {
+	t.Parallel()
+	for name, meanwhile := range map[string]func(*rig, *store.Store){
+		"at the same size": func(*rig, *store.Store) {},
+		"once it has grown": func(r *rig, db *store.Store) {
+			shard := db.Shards()[0]
+			testenv.Must(t, shard.GrowLedger(t.Context(), shard.View(), shard.Ledger("a"), 50_000))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			r := newRig(t, testenv.Redis(t), plainBoard("g", "day"))
+			gifts, other := r.crowd("e", 3), r.open()
+			testenv.Must(t, other.Join(t.Context()))
+			r.beforeCall(lua.DedupEvents, 1, func() {
+				meanwhile(r, other)
+				testenv.Must(t, r.own(other).count(t.Context(), gifts))
+			})
+			r.expectAll(ranking.Duplicate, gifts)
+			r.addToModel(gifts)
+			r.check()
+		})
+	}
+}
+
+func TestWritersGrowthAndForgettingShareALedger(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, testenv.Redis(t), plainBoard("g", "all"))
+	testenv.Must(t, r.writeAt(t.Context(), r.idsOf("forgotten", 10_000)))
+	r.live(r.options.DedupWindow, 0)
+	r.wait(r.options.DedupWindow / 4)
+	gifts := r.idsOf("e", 30_000)
+	for i := range gifts {
+		gifts[i].Source = []string{"a", "a", "b"}[i%3]
+	}
+	partitions := []ranking.Partition{{Topic: "x"}, {Topic: "y"}, {Topic: "z"}}
+	var instances errgroup.Group
+	for i, partition := range partitions {
+		db := r.open()
+		testenv.Must(t, db.Join(t.Context()))
+		o, err := takeOver(t.Context(), db, partition, partitions...)
+		testenv.Must(t, err)
+		instances.Go(func() (err error) {
+			for some := range slices.Chunk(gifts, 1000<<i) {
+				err = cmp.Or(err, o.count(t.Context(), some))
+			}
+			return err
+		})
+	}
+	testenv.Must(t, upkeep.Run(t.Context(), r.store, nil))
+	testenv.Must(t, instances.Wait())
+	r.wantIDs(20_000)
+	if got := r.client.ZScore(t.Context(), "g:all", "m").Val(); got != 40_000 {
+		t.Fatalf("the score is %v, want 40000", got)
 	}
 }

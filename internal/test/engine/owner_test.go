@@ -59,7 +59,6 @@ func (r *rig) own(db *store.Store, others ...ranking.Partition) *owner {
 	r.t.Helper()
 	o, err := takeOver(context.Background(), db, onlyPartition, others...)
 	testenv.Must(r.t, err)
-	r.t.Cleanup(o.Close)
 	return o
 }
 
@@ -86,10 +85,9 @@ func (o *owner) dedup(ctx context.Context) error {
 	batch := o.batch
 	batch.Advance(o.partition, o.offset, 0)
 	o.batch = batch.Next()
-	return o.Dedup(ctx, batch, func(outcomes []ranking.Outcome) error {
-		o.outcomes = append(o.outcomes, outcomes...)
-		return nil
-	})
+	outcomes, err := o.Dedup(ctx, batch, func([]ranking.Outcome) error { return nil })
+	o.outcomes = append(o.outcomes, outcomes...)
+	return err
 }
 
 // leavePending takes events through the first step alone.
@@ -98,18 +96,11 @@ func (o *owner) leavePending(ctx context.Context, events []model.Event) error {
 	if err == nil {
 		err = o.dedup(ctx)
 	}
-	if err == nil {
-		err = o.Verify(ctx)
-	}
 	return err
 }
 
 func (o *owner) count(ctx context.Context, events []model.Event) error {
-	defer o.Close()
-	err := o.read(ctx, events)
-	if err == nil {
-		err = o.dedup(ctx)
-	}
+	err := o.leavePending(ctx, events)
 	if err == nil {
 		_, err = o.Score(ctx)
 	}

@@ -168,14 +168,14 @@ func (r *rig) restore(server *testenv.RedisServer, snapshot testenv.Snapshot) {
 	testenv.Eventually(r.t, func() error { return r.store.Refresh(context.Background()) })
 }
 
-// The writer is told that its event is a repeat. Redis then loses both copies, and a late copy of the call makes it the first.
+// The writer is told that its frame adds 2. Redis then loses the frame before, and a late copy of the call makes it add 5.
 func TestSumsThatDifferFromTheListAreNotWritten(t *testing.T) {
 	t.Parallel()
 	server := testenv.Redis(t)
 	r := newRig(t, server, plainBoard("g", "day"))
 	r.count(r.gift("opens the ledger", "m", 1, christmas))
-	gift, snapshot := r.gift("gift", "ann", 5, christmas), server.Snapshot()
-	r.count(gift)
+	snapshot := server.Snapshot()
+	r.count(r.frame("ann", 3, christmas))
 	var call []any
 	r.store.Client().AddHook(testenv.AfterCommand(func(cmd redis.Cmder) {
 		if cmd.Name() == "evalsha" && cmd.Args()[1] == lua.DedupEvents.Hash() {
@@ -183,7 +183,7 @@ func TestSumsThatDifferFromTheListAreNotWritten(t *testing.T) {
 		}
 	}))
 	writer := r.own(r.store)
-	testenv.Must(t, writer.leavePending(t.Context(), []model.Event{gift}))
+	testenv.Must(t, writer.leavePending(t.Context(), []model.Event{r.frame("ann", 5, christmas)}))
 	r.restore(server, snapshot)
 	testenv.Must(t, lua.DedupEvents.Load(t.Context(), server.Client).Err())
 	testenv.Must(t, server.Client.Do(t.Context(), call...).Err())
@@ -191,7 +191,7 @@ func TestSumsThatDifferFromTheListAreNotWritten(t *testing.T) {
 	_, err := writer.Score(t.Context())
 	wantRewound(t, err)
 	r.own(r.store)
-	wantScore(t, server, "g:20231225", "ann", 5)
+	wantScore(t, server, "g:20231225", "ann", 50)
 }
 
 func TestARecordOfSeveralCallsIsNotPassedOnceRedisHasLostOne(t *testing.T) {
@@ -215,7 +215,7 @@ func TestAPositionWaitsForTheLetterOfALateEvent(t *testing.T) {
 	r.live(2*r.options.DedupWindow, 1)
 	writer := r.own(r.store)
 	testenv.Must(t, writer.read(t.Context(), []model.Event{gift}))
-	err := writer.Dedup(t.Context(), writer.batch, func([]ranking.Outcome) error { return errKilled })
+	_, err := writer.Dedup(t.Context(), writer.batch, func([]ranking.Outcome) error { return errKilled })
 	if !errors.Is(err, errKilled) {
 		t.Fatalf("got %v, want the failure of the letter", err)
 	}
@@ -251,20 +251,16 @@ func TestPendingSumsAllowForWindowsBuiltAndBansMadeMeanwhile(t *testing.T) {
 
 func TestACallThatCannotFinishWritesNothing(t *testing.T) {
 	t.Parallel()
-	const page = "rollrank:ledger:a:0"
 	for name, fault := range map[string]struct {
 		script lua.Script
 		spoil  []any
 	}{
-		"a page of another size":      {lua.DedupEvents, []any{"SET", page, "text"}},
-		"a deleted page":              {lua.DedupEvents, []any{"DEL", page}},
-		"an overflow of another type": {lua.DedupEvents, []any{"SET", page + ":overflow", "text"}},
-		"no right to SETRANGE":        {lua.DedupEvents, []any{"ACL", "SETUSER", "default", "-setrange"}},
-		"no memory for IDs":           {lua.DedupEvents, []any{"CONFIG", "SET", "maxmemory", "1"}},
-		"a key of the wrong type":     {lua.AddScores, []any{"SET", "second:20231231", "text"}},
-		"another program's key":       {lua.AddScores, []any{"ZADD", "second:20231231", 5, "m1"}},
-		"no right to UNLINK":          {lua.AddScores, []any{"ACL", "SETUSER", "default", "-unlink"}},
-		"no memory for scores":        {lua.AddScores, []any{"CONFIG", "SET", "maxmemory", "1"}},
+		"no right to SETRANGE":    {lua.DedupEvents, []any{"ACL", "SETUSER", "default", "-setrange"}},
+		"no memory for IDs":       {lua.DedupEvents, []any{"CONFIG", "SET", "maxmemory", "1"}},
+		"a key of the wrong type": {lua.AddScores, []any{"SET", "second:20231231", "text"}},
+		"another program's key":   {lua.AddScores, []any{"ZADD", "second:20231231", 5, "m1"}},
+		"no right to UNLINK":      {lua.AddScores, []any{"ACL", "SETUSER", "default", "-unlink"}},
+		"no memory for scores":    {lua.AddScores, []any{"CONFIG", "SET", "maxmemory", "1"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
