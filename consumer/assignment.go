@@ -87,9 +87,10 @@ func (c *Consumer) read(ctx context.Context, from store.Positions, partitions []
 		return nil
 	}
 	r := &reader{
-		mapper: c.rules.NewMapper(), now: c.db.Now, from: from, batches: batches, open: &batch{events: write.NewBatch(c.db, from)},
+		mapper: c.rules.NewMapper(), db: c.db, from: from, batches: batches,
 		progress: c.progress, registryErrors: c.metrics.registryErrors, logger: c.logger,
 	}
+	r.openNext()
 	options := append(c.config.ClientOptions(), kafka.WithLogger(c.logger),
 		kgo.WithHooks(kprom.NewMetrics("rollrank_kafka", kprom.Registerer(countersOnly{c.registry}))))
 	err := fetch.Run(ctx, options, r.starts(partitions), func(poll fetch.Poll) error { return r.addPoll(ctx, poll) })

@@ -17,15 +17,20 @@ import (
 	"rollrank/internal/mapping"
 	"rollrank/ranking"
 	"rollrank/ranking/store"
+	"rollrank/ranking/write"
 )
 
-// longestFill bounds how long a backlog that arrives slowly is gathered.
-const longestFill = 4 * time.Second
+// Under backlog a batch is gathered until it has leastBacklogBatch events, or for longestFill, and
+// then for as long as the session is busy. So batches widen until Redis keeps up with them.
+const (
+	leastBacklogBatch = 100_000
+	longestFill       = time.Second
+)
 
 // reader maps records to events, and hands them over in batches.
 type reader struct {
 	mapper *mapping.Mapper
-	now    func() time.Time
+	db     *store.Store
 	from   store.Positions
 	// batches is unbuffered, so one batch is read while another is written.
 	batches  chan<- *batch
@@ -63,19 +68,29 @@ func (r *reader) addPoll(ctx context.Context, poll fetch.Poll) error {
 			return err
 		}
 	}
-	if r.open.caughtUp = poll.Backlog == 0; r.open.caughtUp || !r.open.empty() && time.Since(r.openedAt) >= longestFill {
+	if r.open.caughtUp = poll.CaughtUp; poll.CaughtUp {
 		return r.handOver(ctx)
+	}
+	if r.open.events.Len() >= leastBacklogBatch || !r.open.empty() && time.Since(r.openedAt) >= longestFill {
+		select {
+		case r.batches <- r.open:
+			r.openNext()
+		default:
+		}
 	}
 	return nil
 }
 
+func (r *reader) openNext() {
+	r.open = &batch{events: write.NewBatch(r.db, r.from)}
+	r.progress.readingSince(time.Time{})
+}
+
 // handOver waits for the session. Records gather in Kafka meanwhile, and the next poll brings them together.
 func (r *reader) handOver(ctx context.Context) error {
-	next := &batch{events: r.open.events.Next()}
 	select {
 	case r.batches <- r.open:
-		r.open = next
-		r.progress.readingSince(time.Time{})
+		r.openNext()
 		return nil
 	case <-ctx.Done():
 		return ctx.Err()
@@ -83,7 +98,7 @@ func (r *reader) handOver(ctx context.Context) error {
 }
 
 func (r *reader) addRun(ctx context.Context, run fetch.Records) error {
-	now, visit := r.now(), func(result *mapping.Result) error { return r.addEvent(ctx, result) }
+	now, visit := r.db.Now(), func(result *mapping.Result) error { return r.addEvent(ctx, result) }
 	r.partition = run.Partition
 	for i, record := range run.Records {
 		r.record, r.lettered, r.late = record, false, nil
@@ -138,7 +153,7 @@ func (r *reader) mapRecord(ctx context.Context, now time.Time, visit func(*mappi
 		if err := pause.Wait(ctx); err != nil {
 			return err
 		}
-		now = r.now()
+		now = r.db.Now()
 	}
 }
 

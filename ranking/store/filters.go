@@ -31,7 +31,7 @@ func (f Filter) IDOf(id ranking.Fingerprint) ranking.Fingerprint {
 	if f.Group() == 0 {
 		return id
 	}
-	return ranking.FingerprintOf(append(slices.Clone(id[:]), byte(f.Group())))
+	return ranking.FingerprintOf(append(id[:], byte(f.Group())))
 }
 
 // StreakOf stands for a streak as far as this filter has taken its frames.

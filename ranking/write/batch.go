@@ -53,9 +53,6 @@ func NewBatch(db *store.Store, start store.Positions) *Batch {
 	return &Batch{db: db, start: start, bins: make([][][]bin, len(db.Shards())), placeOf: map[ranking.Partition]int{}}
 }
 
-// Next starts the batch that follows this one.
-func (b *Batch) Next() *Batch { return NewBatch(b.db, b.start) }
-
 // Len is the number of events added.
 func (b *Batch) Len() int { return b.events }
 

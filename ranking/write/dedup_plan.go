@@ -2,7 +2,6 @@ package write
 
 import (
 	"context"
-	"iter"
 	"math"
 	"slices"
 
@@ -108,8 +107,8 @@ func (p *dedupPlanner) addSource(ctx context.Context, source int, events []event
 		p.filters = append(p.filters, p.listed.Filters[board.Name])
 	}
 	for i := range events {
-		for group := range p.findWanting(&events[i]) {
-			p.ids = append(p.ids, group[0].IDOf(events[i].ID))
+		for rest := p.findWanting(&events[i]); len(rest) > 0; rest = rest[len(firstGroup(rest)):] {
+			p.ids = append(p.ids, rest[0].IDOf(events[i].ID))
 		}
 	}
 	if p.lookup, err = p.writer.ledgers[source].Look(ctx, p.ids); err != nil {
@@ -136,29 +135,30 @@ func (p *dedupPlanner) addSource(ctx context.Context, source int, events []event
 	return nil
 }
 
-// findWanting fills in wanting, and gives its filters group by group.
-func (p *dedupPlanner) findWanting(event *event) iter.Seq[[]wantingFilter] {
+func (p *dedupPlanner) findWanting(event *event) []wantingFilter {
 	p.wanting = append(p.wanting[:0], wantingFilter{})
 	for i := range event.Entries {
 		if filter := p.filters[event.Entries[i].Board]; filter.Number > 0 {
 			p.wanting = slices.Insert(p.wanting, p.placeOf(filter), wantingFilter{Filter: filter})
 		}
 	}
-	return func(yield func([]wantingFilter) bool) {
-		first := 0
-		for i := range p.wanting {
-			if i+1 == len(p.wanting) || p.wanting[i+1].Group() != p.wanting[i].Group() {
-				if !yield(p.wanting[first : i+1]) {
-					return
-				}
-				first = i + 1
-			}
-		}
+	return p.wanting
+}
+
+// firstGroup is the filters that share an entry of the ledger with the first.
+func firstGroup(filters []wantingFilter) []wantingFilter {
+	end := 1
+	for end < len(filters) && filters[end].Group() == filters[0].Group() {
+		end++
 	}
+	return filters[:end]
 }
 
 // placeOf is where a filter is, or belongs, in wanting.
 func (p *dedupPlanner) placeOf(filter store.Filter) int {
+	if filter.Number == 0 {
+		return 0
+	}
 	at, _ := slices.BinarySearchFunc(p.wanting, filter.Number, func(wanting wantingFilter, number int) int { return wanting.Number - number })
 	return at
 }
@@ -166,9 +166,9 @@ func (p *dedupPlanner) placeOf(filter store.Filter) int {
 // takeID reports whether any filter takes the event. A late event is only looked up.
 func (p *dedupPlanner) takeID(event *event, late bool) (taken bool) {
 	generation, firstSeen := p.listed.Generation, math.MaxInt
-	for group := range p.findWanting(event) {
-		seen := p.lookup.Find(p.looked, generation)
-		if group[0].Number == 0 && seen.Filters != 0 {
+	for rest := p.findWanting(event); len(rest) > 0; {
+		group, seen := firstGroup(rest), p.lookup.Find(p.looked, generation)
+		if rest = rest[len(group):]; group[0].Number == 0 && seen.Filters != 0 {
 			firstSeen = generation - seen.Age
 		}
 		var wanted byte

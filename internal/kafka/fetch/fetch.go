@@ -1,110 +1,168 @@
 // Package fetch reads Kafka partitions from exact offsets, in bounded memory
-// whatever their batches expand to.
-//
-// franz-go's consumer decodes each reply whole, and Kafka's limits count
-// stored bytes, so a reply of 1 MiB can become gigabytes. This package uses
-// franz-go for connections and the protocol, keeps replies as Kafka stores
-// them, and decodes one poll at a time:
-//
-//	leaders.go  finds each partition's leader, and starts a fetcher for it
-//	fetcher.go  asks one broker for replies, once epochs.go has ruled out a truncation
-//	batches.go  picks the whole, committed batches out of a reply
-//	records.go  decodes a batch as a stream
-//	poller.go   gathers the records into polls, and delivers them
+// whatever their batches expand to. Kafka's limits count stored bytes, so a reply
+// of 1 MiB can otherwise become a gigabyte.
 package fetch
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"rollrank/ranking"
 )
 
+const (
+	// fetchBytes is what all brokers together are asked for, as they store it.
+	fetchBytes      = 1 << 20
+	leastFetchBytes = 16 << 10
+	fetchWait       = 500 * time.Millisecond
+	// pollSpacing keeps steady traffic from costing Kafka and Redis a request for
+	// every few events. An event that comes after a pause does not wait for it.
+	pollSpacing = 2 * time.Millisecond
+)
+
 // Start is where the reading of a partition begins.
 type Start struct {
 	Offset int64
-	// Epoch is the leader epoch of the record before Offset, or -1 if unknown.
-	// It shows whether the log was truncated since that record was read.
+	// Epoch is the leader epoch of the record before Offset, or -1. It shows a log that was truncated since.
 	Epoch int32
 }
 
-// Poll is up to 4,096 records, and ends with the record that takes it past 1 MiB.
+// Poll is the next records of some partitions.
 type Poll struct {
-	// Runs may name a partition more than once, in the order of its offsets.
-	// It is empty only in a poll that reports that Backlog has fallen to 0.
 	Runs []Records
-	// Backlog is about how many committed records of all partitions come after
-	// this poll. It is 0 when the reader has caught up.
-	Backlog int64
+	// CaughtUp says that no partition is known to have more.
+	CaughtUp bool
 }
 
 // Records is one or more records of a partition, in order.
 type Records struct {
 	Partition ranking.Partition
-	// TopicID is zero where the brokers have no topic IDs.
+	// TopicID is zero where the brokers have none.
 	TopicID [16]byte
 	Records []*kgo.Record
 }
 
-// Run reads the partitions from their starts, with transaction markers and
-// without aborted records. It calls deliver on the caller's goroutine, and
-// reuses the poll's memory, including keys and values, once deliver returns.
-//
-// Run returns nil when ctx ends, deliver's error as it is, or the error of the
-// first partition that fails. It never resets an offset, and delivers nothing
-// that was written after a truncation. It waits for brokers that are down.
-//
-// The options are for the connection, the logger and hooks. Consumer options
-// have no effect.
+// Run reads committed records and transaction markers, and reuses their memory once
+// deliver returns. It returns nil when ctx ends, deliver's error, or the first error of
+// any partition. That comes before the poll's records, which after a truncation reuse offsets.
 func Run(ctx context.Context, options []kgo.Opt, starts map[ranking.Partition]Start, deliver func(Poll) error) error {
-	client, err := kgo.NewClient(options...)
-	if err != nil {
-		return fmt.Errorf("create the fetching client: %w", err)
-	}
-	defer client.Close()
-	decoder, err := newDecoder(client)
+	pool := new(pool)
+	budget, err := newBudget(pool)
 	if err != nil {
 		return err
 	}
-	defer decoder.close()
-
-	running, stop := context.WithCancelCause(ctx)
-	cluster := newCluster(client, starts)
-	cluster.goroutines.Go(func() { stop(cluster.followLeaders(running)) })
-	err = newPoller(cluster, decoder, deliver).run(running)
-	stop(err)
-	cluster.goroutines.Wait()
-
-	if ctx.Err() != nil && (errors.Is(err, ctx.Err()) || errors.Is(err, context.Cause(ctx))) {
-		return nil
+	offsets := map[string]map[int32]kgo.Offset{}
+	for partition, start := range starts {
+		if offsets[partition.Topic] == nil {
+			offsets[partition.Topic] = map[int32]kgo.Offset{}
+		}
+		offsets[partition.Topic][partition.Number] = kgo.NoResetOffset().At(start.Offset).WithEpoch(start.Epoch)
 	}
-	if errors.Is(err, context.Canceled) {
-		return context.Cause(running)
+	client, err := kgo.NewClient(append(slices.Clip(options),
+		kgo.ConsumePartitions(offsets),
+		kgo.ConsumeResetOffset(kgo.NoResetOffset()),
+		kgo.FetchIsolationLevel(kgo.ReadCommitted()),
+		// A trailing transaction marker has to be passed for the lag to reach 0.
+		kgo.KeepControlRecords(),
+		kgo.FetchMaxBytes(leastFetchBytes),
+		kgo.FetchMaxPartitionBytes(leastFetchBytes),
+		kgo.FetchMaxWait(fetchWait),
+		kgo.MetadataMinAge(time.Second),
+		kgo.WithDecompressor(budget),
+		kgo.WithPools(pool),
+	)...)
+	if err != nil {
+		return err
 	}
-	return err
+	defer client.Close()
+	p := poller{client: client, budget: budget, deliver: deliver, next: map[ranking.Partition]int64{}, behind: map[ranking.Partition]time.Time{}}
+	for partition, start := range starts {
+		p.next[partition] = start.Offset
+	}
+	for ctx.Err() == nil {
+		if err := p.poll(ctx); err != nil && ctx.Err() == nil {
+			return err
+		}
+	}
+	return nil
 }
 
-// omittedKey marks a record through its Context, which no producer can set.
-type omittedKey struct{}
+type poller struct {
+	client  *kgo.Client
+	budget  *budget
+	deliver func(Poll) error
+	// next is the offset after each partition's latest record.
+	next map[ranking.Partition]int64
+	// behind has when a fetch last left each partition with more to read.
+	behind map[ranking.Partition]time.Time
+}
 
-// Omitted reports whether a record was too large to hold, and its size before
-// compression. Such a record has its offset and timestamp, but no key, value or
-// headers. The limits are 17 MiB and 65,536 headers.
-func Omitted(record *kgo.Record) (bytes int64, ok bool) {
-	if record.Context != nil {
-		bytes, ok = record.Context.Value(omittedKey{}).(int64)
+// backlogMemory keeps a partition whose leader has gone from making the others look behind.
+const backlogMemory = 500 * time.Millisecond
+
+func (p *poller) poll(ctx context.Context) error {
+	// With a backlog, an empty poll has to come too, or its end could go unreported.
+	waiting, cancel := ctx, func() {}
+	if len(p.behind) > 0 {
+		waiting, cancel = context.WithTimeout(ctx, backlogMemory)
 	}
-	return bytes, ok
+	fetches := p.client.PollFetches(waiting)
+	cancel()
+	began := time.Now()
+	p.budget.renew()
+	perBroker := int32(max(fetchBytes/max(min(len(p.client.DiscoveredBrokers()), len(p.next)), 1), leastFetchBytes))
+	p.client.UpdateFetchMaxBytes(perBroker, perBroker)
+
+	var large []*kgo.ErrDecompressTooLarge
+	for _, failure := range fetches.Errors() {
+		if batch, ok := errors.AsType[*kgo.ErrDecompressTooLarge](failure.Err); ok {
+			large = append(large, batch)
+		} else if failure.Topic != "" || !errors.Is(failure.Err, context.DeadlineExceeded) {
+			return fmt.Errorf("fetch %s/%d: %w", failure.Topic, failure.Partition, failure.Err)
+		}
+	}
+	poll := Poll{Runs: p.runsOf(fetches, began)}
+	maps.DeleteFunc(p.behind, func(_ ranking.Partition, at time.Time) bool { return began.Sub(at) >= backlogMemory })
+	poll.CaughtUp = len(p.behind) == 0 && len(large) == 0
+	if err := p.deliver(poll); err != nil {
+		return err
+	}
+	fetches.EachRecord((*kgo.Record).Recycle)
+	for _, batch := range large {
+		partition := ranking.Partition{Topic: batch.Topic, Number: batch.Partition}
+		if err := p.readLarge(ctx, partition, batch); err != nil {
+			return fmt.Errorf("read the batch of %s at offset %d: %w", partition, batch.Offset, err)
+		}
+		p.behind[partition] = time.Now()
+	}
+	if poll.CaughtUp {
+		time.Sleep(pollSpacing - time.Since(began))
+	}
+	return nil
 }
 
-func omit(record *kgo.Record, bytes int) {
-	record.Key, record.Value, record.Headers = nil, nil, nil
-	record.Context = context.WithValue(context.Background(), omittedKey{}, int64(bytes))
-}
-
-func failure(partition ranking.Partition, err error) error {
-	return fmt.Errorf("fetch %s: %w", partition, err)
+func (p *poller) runsOf(fetches kgo.Fetches, now time.Time) (runs []Records) {
+	for _, fetch := range fetches {
+		for _, topic := range fetch.Topics {
+			for _, fetched := range topic.Partitions {
+				partition := ranking.Partition{Topic: topic.Topic, Number: fetched.Partition}
+				if len(fetched.Records) > 0 {
+					runs = append(runs, Records{Partition: partition, TopicID: topic.TopicID, Records: fetched.Records})
+					p.next[partition] = fetched.Records[len(fetched.Records)-1].Offset + 1
+				}
+				if next, read := p.next[partition]; read && next < fetched.LastStableOffset {
+					p.behind[partition] = now
+				} else {
+					delete(p.behind, partition)
+				}
+			}
+		}
+	}
+	return runs
 }

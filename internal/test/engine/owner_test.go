@@ -39,6 +39,7 @@ type owner struct {
 	partition ranking.Partition
 	// offset is that of the next record to read.
 	offset   int64
+	start    store.Positions
 	batch    *write.Batch
 	outcomes []ranking.Outcome
 }
@@ -51,7 +52,7 @@ func takeOver(ctx context.Context, db *store.Store, partition ranking.Partition,
 	}
 	return &owner{
 		Writer: write.NewWriter(db, positions), db: db, partition: partition,
-		offset: max(positions.Earliest(partition).Offset, 0), batch: write.NewBatch(db, positions),
+		start: positions, offset: max(positions.Earliest(partition).Offset, 0), batch: write.NewBatch(db, positions),
 	}, err
 }
 
@@ -84,7 +85,7 @@ func (o *owner) add(ctx context.Context, event *ranking.Event) error {
 func (o *owner) dedup(ctx context.Context) error {
 	batch := o.batch
 	batch.Advance(o.partition, o.offset, 0)
-	o.batch = batch.Next()
+	o.batch = write.NewBatch(o.db, o.start)
 	outcomes, err := o.Dedup(ctx, batch, func([]ranking.Outcome) error { return nil })
 	o.outcomes = append(o.outcomes, outcomes...)
 	return err
