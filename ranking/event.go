@@ -8,8 +8,6 @@ type Source struct {
 	Topics []string
 	// Filtered names the boards that take its events by a where of their own.
 	Filtered []string
-	// HasStreaks says that its events may be frames of running totals, whose order matters.
-	HasStreaks bool
 }
 
 // Fingerprint stands for an event ID or a streak key in Redis. The ledger keeps

@@ -104,7 +104,7 @@ func (d *document) read(text string) (*Config, error) {
 	config.Store.Boards, spec.Boards = readBoards(top.get("boards"), spec.Zone, config.Store.Redis.Namespace)
 	for _, source := range spec.Sources {
 		config.Store.Sources = append(config.Store.Sources, ranking.Source{
-			Name: source.Name, Topics: source.Topics, Filtered: spec.Filtered(source.Name), HasStreaks: source.Streak != nil,
+			Name: source.Name, Topics: source.Topics, Filtered: spec.Filtered(source.Name),
 		})
 	}
 	if len(d.problems) == 0 {

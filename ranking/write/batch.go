@@ -24,9 +24,10 @@ type Batch struct {
 	db    *store.Store
 	start store.Positions
 	// bins has each shard's events, by source and then by the first bits of their IDs.
-	// A bin keeps their order, and a source with streaks has only one.
-	bins  [][][]bin
-	moves []move
+	// A source's last bin has the frames that must keep their order.
+	bins   [][][]bin
+	frames frames
+	moves  []move
 	// placeOf has the places in moves, and last that of the latest record's partition.
 	placeOf map[ranking.Partition]int
 	last    int
@@ -98,25 +99,40 @@ func (b *Batch) Add(event *ranking.Event, partition ranking.Partition, offset in
 				b.encoded = appendEntry(b.encoded, &event.Entries[j])
 			}
 		}
-		b.bytes += b.binOf(shard, event).add(b.encoded)
+		if event.Streak == (ranking.Streak{}) {
+			b.put(shard, event, false)
+		} else {
+			b.putFrame(shard, event)
+		}
 		mayBeLate = mayBeLate || kept
 	}
 	b.events, b.entries, b.mayBeLate = b.events+1, b.entries+len(event.Entries), b.mayBeLate || mayBeLate
 	return mayBeLate
 }
 
-func (b *Batch) binOf(shard int, event *ranking.Event) *bin {
-	sources := b.db.Options().Sources
+func (b *Batch) putFrame(shard int, event *ranking.Event) {
+	if b.frames.streaks == nil {
+		b.frames = frames{gates: ranking.NewGates(b.db.Options().Boards), streaks: map[streakOfShard]topFrame{}}
+	}
+	bytes := b.frames.add(shard, event, func(keepOrder bool) *byte { return b.put(shard, event, keepOrder) })
+	b.bytes += bytes
+}
+
+// put adds the encoded event to its bin, and returns its flags there.
+func (b *Batch) put(shard int, event *ranking.Event, keepOrder bool) (flags *byte) {
+	sources := len(b.db.Options().Sources)
 	if b.bins[shard] == nil {
-		b.bins[shard] = make([][]bin, len(sources))
+		b.bins[shard] = make([][]bin, sources)
 	}
 	bins := &b.bins[shard][event.Source]
 	if *bins == nil {
-		count := max(mostBins/len(b.bins)/len(sources), 1)
-		if sources[event.Source].HasStreaks {
-			count = 1
-		}
-		*bins = make([]bin, count)
+		*bins = make([]bin, max(mostBins/len(b.bins)/sources, 1)+1)
 	}
-	return &(*bins)[int(event.ID[0])*len(*bins)>>8]
+	at := len(*bins) - 1
+	if !keepOrder {
+		at = int(event.ID[0]) * at >> 8
+	}
+	stored, bytes := (*bins)[at].add(b.encoded)
+	b.bytes += bytes
+	return &stored[flagsAt]
 }

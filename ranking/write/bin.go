@@ -16,8 +16,8 @@ type bin struct {
 
 const largestChunk = 16 << 10
 
-// add returns the memory that an encoded event took.
-func (b *bin) add(encoded []byte) (bytes int) {
+// add returns its copy of an encoded event, and the memory that it took.
+func (b *bin) add(encoded []byte) (stored []byte, bytes int) {
 	last, needed := len(b.chunks)-1, binary.MaxVarintLen32+len(encoded)
 	if last < 0 || len(b.chunks[last])+needed > cap(b.chunks[last]) {
 		if bytes = needed; last >= 0 {
@@ -27,13 +27,16 @@ func (b *bin) add(encoded []byte) (bytes int) {
 	}
 	b.chunks[last] = append(binary.AppendVarint(b.chunks[last], int64(len(encoded))), encoded...)
 	b.events++
-	return bytes
+	return b.chunks[last][len(b.chunks[last])-len(encoded):], bytes
 }
 
-// The flags of an encoded event.
+// The flags of an encoded event, which follow its ID.
 const (
 	isKept = 1 << iota
 	isFrame
+	bringsNoIncrease
+
+	flagsAt = len(ranking.Fingerprint{})
 )
 
 func appendEvent(to []byte, event *ranking.Event, number int, kept bool) []byte {
@@ -41,12 +44,14 @@ func appendEvent(to []byte, event *ranking.Event, number int, kept bool) []byte 
 	if kept {
 		flags = isKept
 	}
-	to = binary.LittleEndian.AppendUint64(append(to, event.ID[:]...), uint64(event.Micros))
-	to = binary.AppendVarint(to, int64(number))
-	if event.Streak == (ranking.Streak{}) {
-		return append(to, flags)
+	if event.Streak != (ranking.Streak{}) {
+		flags |= isFrame
 	}
-	return binary.AppendVarint(append(append(to, flags|isFrame), event.Streak.Key[:]...), event.Streak.Count)
+	to = binary.LittleEndian.AppendUint64(append(append(to, event.ID[:]...), flags), uint64(event.Micros))
+	if to = binary.AppendVarint(to, int64(number)); flags&isFrame == 0 {
+		return to
+	}
+	return binary.AppendVarint(append(to, event.Streak.Key[:]...), event.Streak.Count)
 }
 
 func appendEntry(to []byte, entry *ranking.Entry) []byte {
@@ -65,6 +70,8 @@ type event struct {
 	number int
 	// kept says that the caller holds the record, and so can dead-letter it.
 	kept bool
+	// raises says that Streak holds, and that the frame may bring an increase.
+	raises bool
 }
 
 // encodedEvent is one in its bin.
@@ -75,18 +82,23 @@ type encodedEvent struct {
 
 func (e encodedEvent) id() ranking.Fingerprint { return ranking.Fingerprint(e.bytes) }
 
+func (e encodedEvent) raises() bool { return e.bytes[flagsAt]&(isFrame|bringsNoIncrease) == isFrame }
+
 // decode appends the event's entries to entries.
 func (e *event) decode(encoded encodedEvent, entries *[]ranking.Entry) {
 	read := cursor{rest: encoded.bytes}
 	e.Source, e.ID = encoded.source, ranking.Fingerprint(read.bytes(len(e.ID)))
-	e.Micros, e.number = int64(binary.LittleEndian.Uint64(read.bytes(8))), int(read.number())
 	flags := read.bytes(1)[0]
-	if e.kept, e.Streak = flags&isKept != 0, (ranking.Streak{}); flags&isFrame != 0 {
+	e.Micros, e.number = int64(binary.LittleEndian.Uint64(read.bytes(8))), int(read.number())
+	if e.kept, e.raises = flags&isKept != 0, encoded.raises(); flags&isFrame != 0 {
 		e.Streak = ranking.Streak{Key: ranking.Fingerprint(read.bytes(len(e.ID))), Count: read.number()}
 	}
 	first := len(*entries)
 	for len(read.rest) > 0 {
 		entry := ranking.Entry{PerIncrease: read.bytes(1)[0] == 1, Board: int(read.bytes(1)[0]), Amount: read.number()}
+		if entry.PerIncrease && !e.raises {
+			entry.Amount, entry.PerIncrease = 0, false
+		}
 		scopeBytes, memberBytes := int(read.number()), int(read.number())
 		entry.Scope, entry.Member = read.bytes(scopeBytes), read.bytes(memberBytes)
 		*entries = append(*entries, entry)
@@ -99,9 +111,8 @@ const eventsPerSort = 50_000
 
 // unpacker takes a shard's events out of its bins, which frees them as it goes.
 type unpacker struct {
-	sources []ranking.Source
-	bins    [][]bin
-	source  int
+	bins   [][]bin
+	source int
 
 	// events are unpacked, and those before taken are done with.
 	events []encodedEvent
@@ -121,14 +132,14 @@ func (u *unpacker) next(least int) []encodedEvent {
 			u.bins[u.source] = bins[1:]
 		default:
 			u.events, u.taken = slices.Delete(u.events, 0, u.taken), 0
-			u.unpack(&bins[0])
+			u.unpack(&bins[0], len(bins) == 1)
 		}
 	}
 	return u.events[u.taken:]
 }
 
-// unpack orders events by ID, as the ledger is. Copies of one keep their order, and so do the events of a source with streaks.
-func (u *unpacker) unpack(from *bin) {
+// unpack orders events by ID, as the ledger is. Copies of one keep their order.
+func (u *unpacker) unpack(from *bin, keepOrder bool) {
 	u.unsorted, u.order = u.unsorted[:0], u.order[:0]
 	for ; len(from.chunks) > 0 && len(u.order) < eventsPerSort; from.chunks[0], from.chunks = nil, from.chunks[1:] {
 		for read := (cursor{rest: from.chunks[0]}); len(read.rest) > 0; {
@@ -137,7 +148,7 @@ func (u *unpacker) unpack(from *bin) {
 			u.unsorted = append(u.unsorted, encodedEvent{source: u.source, bytes: encoded})
 		}
 	}
-	if !u.sources[u.source].HasStreaks {
+	if !keepOrder {
 		slices.Sort(u.order)
 	}
 	for _, packed := range u.order {

@@ -20,7 +20,7 @@ const (
 	dedupBudget = 15_000
 	// bucketCost is for each bucket of the ledger, however many of the call's IDs it has.
 	bucketCost = 35
-	streakCost = 20
+	streakCost = 40
 	// bytesPerCost is of the events themselves, which Redis only copies.
 	bytesPerCost = 12
 	// mostEventsPerCall is more than the budget allows.
@@ -40,7 +40,7 @@ func (w *shardWriter) dedup(ctx context.Context, bins [][]bin, moves []move, adv
 	if err := w.untilTaken(ctx, func(current *store.View) error { return w.makeRoom(ctx, current, bins) }); err != nil {
 		return err
 	}
-	unpacked := unpacker{sources: w.Store.Options().Sources, bins: bins}
+	unpacked := unpacker{bins: bins}
 	for first := true; ; first = false {
 		events, count := unpacked.next(mostEventsPerCall+1), 0
 		err := w.untilTaken(ctx, func(current *store.View) error {
@@ -87,7 +87,7 @@ func (w *shardWriter) cut(events []encodedEvent) int {
 		// An event takes another entry for each further eight filters, and each filter has streaks of its own.
 		const leastEntryBytes = 6
 		filters := min(len(source.Filtered), len(event.bytes)/leastEntryBytes)
-		if left -= len(event.bytes)/bytesPerCost + filters/store.FiltersPerEntry*bucketCost; source.HasStreaks {
+		if left -= len(event.bytes)/bytesPerCost + filters/store.FiltersPerEntry*bucketCost; event.raises() {
 			left -= (1 + filters) * streakCost
 		}
 	}

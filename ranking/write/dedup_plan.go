@@ -119,7 +119,7 @@ func (p *dedupPlanner) addSource(ctx context.Context, source int, events []event
 		event := &events[i]
 		late := event.Micros <= p.listed.Horizon
 		if p.takeID(event, late) && !late {
-			if planned.Latest = max(planned.Latest, event.Micros); event.Streak != (ranking.Streak{}) {
+			if planned.Latest = max(planned.Latest, event.Micros); event.raises {
 				p.addFrames(event)
 			}
 		}

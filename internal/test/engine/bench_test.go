@@ -25,7 +25,7 @@ func (r *rig) fill(b *testing.B, first, count int, member func(event int) int) {
 	writer := r.own(r.store)
 	for i := first; i < first+count; i++ {
 		testenv.Must(b, writer.add(b.Context(), &ranking.Event{
-			Source: 1, ID: ranking.FingerprintOf(strconv.AppendInt(nil, int64(i), 10)), Micros: r.now.Load().UnixMicro(),
+			ID: ranking.FingerprintOf(strconv.AppendInt(nil, int64(i), 10)), Micros: r.now.Load().UnixMicro(),
 			Entries: []ranking.Entry{{Member: strconv.AppendInt(nil, int64(1e6+member(i)), 10), Amount: int64(1 + i*7919%1000)}},
 		}))
 	}

@@ -62,7 +62,7 @@ func newRigAt(t testenv.T, client redis.UniversalClient, config store.RedisConfi
 	r.now.Store(&now)
 	r.options = store.Options{
 		Redis: config, Boards: boards, DedupWindow: 48 * time.Hour, Clock: func() time.Time { return *r.now.Load() },
-		Sources: []ranking.Source{{Name: "a", Topics: []string{"a"}, HasStreaks: true}, {Name: "b", Topics: []string{"b"}}},
+		Sources: []ranking.Source{{Name: "a", Topics: []string{"a"}}, {Name: "b", Topics: []string{"b"}}},
 	}
 	r.options.Logger = slog.New(slog.NewTextHandler(testLog{t}, nil))
 	r.model = model.New(modelBoards(boards)...)

@@ -99,7 +99,7 @@ func (h *history) unfiltered() model.Event {
 	}
 	event := h.gift(id, member, amount, at)
 	event.Source = pick(h.random, "a", "b")
-	if event.Source == "a" && h.random.IntN(3) == 0 {
+	if h.random.IntN(3) == 0 {
 		event.Streak = &model.Streak{Key: fmt.Sprint(member, "/", h.random.IntN(2)), Count: 1 + h.random.Int64N(20)}
 		for i := range event.Entries {
 			event.Entries[i].PerIncrease = h.options.Boards[i].Op == ranking.OpSum

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"testing"
 	"time"
@@ -202,4 +203,30 @@ func TestAMemberWithManyPeriodsIsWrittenOverSeveralCalls(t *testing.T) {
 	}
 	r.count(events...)
 	r.check()
+}
+
+// Short streaks whose frames mostly agree, but now and then differ in order, date, price or where.
+func TestFramesOfOneBatchCountAsInTheirOrder(t *testing.T) {
+	t.Parallel()
+	server := testenv.Redis(t)
+	for seed := range uint64(*historySeeds) {
+		testenv.Must(t, server.Client.FlushAll(t.Context()).Err())
+		random, timed, campaign := rand.New(rand.NewPCG(seed, 3)), plainBoard("timed", "hour"), plainBoard("campaign", "all")
+		timed.Ties, campaign.From, campaign.Until = ranking.TiesFirst, christmas.Add(-20*time.Second), christmas.Add(20*time.Second)
+		r := newRig(t, server, timed, campaign, plainBoard("where_end", "day"), incrementalBoard("best", ranking.OpMax, false))
+		var frames []model.Event
+		for streak := range 600 {
+			at, count := christmas.Add(time.Duration(random.IntN(80)-40)*time.Second), int64(0)
+			for range 1 + random.IntN(6) {
+				at, count = at.Add(pick(random, 0, time.Second, time.Second, -time.Second)), max(count+pick[int64](random, 1, 1, 2, 0, -1), 0)
+				frame := r.frame(fmt.Sprint("m", streak), count, at)
+				frame.Entries[0].Amount = pick[int64](random, 10, 10, 10, 10, 10, 7)
+				frames = append(frames, pick(random, frame, frame, frame, frame, only(frame)))
+			}
+		}
+		for some := range slices.Chunk(frames, 700) {
+			r.count(some...)
+		}
+		r.check()
+	}
 }
