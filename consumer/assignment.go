@@ -44,22 +44,22 @@ func (c *Consumer) consume(ctx context.Context, group *group, partitions []ranki
 
 	reading, stopReading := context.WithCancel(ctx)
 	writing, stopWriting := context.WithCancel(context.WithoutCancel(ctx))
-	batches := make(chan *batch)
+	handover := newHandover()
 	var helpers errgroup.Group
 	helpers.Go(func() error {
 		stopAfterGrace(ctx, writing, stopWriting)
 		return nil
 	})
 	helpers.Go(func() error {
-		defer close(batches)
-		return c.read(reading, positions, readable, batches)
+		defer close(handover.full)
+		return c.read(reading, positions, readable, handover)
 	})
 	helpers.Go(func() error {
 		committer.run(writing)
 		return nil
 	})
 	err = (&session{
-		writer: write.NewWriter(c.db, positions), batches: batches, publish: c.letters.Publish, commit: committer.add,
+		writer: write.NewWriter(c.db, positions), handover: handover, publish: c.letters.Publish, commit: committer.add,
 		progress: c.progress, metrics: c.metrics,
 	}).run(writing)
 	stopReading()
@@ -81,16 +81,15 @@ func stopAfterGrace(assignment, writing context.Context, stopWriting func()) {
 }
 
 // read hands over batches until ctx ends or a partition fails. The next session works out what happened.
-func (c *Consumer) read(ctx context.Context, from store.Positions, partitions []ranking.Partition, batches chan<- *batch) error {
+func (c *Consumer) read(ctx context.Context, from store.Positions, partitions []ranking.Partition, handover handover) error {
 	if len(partitions) == 0 {
 		<-ctx.Done()
 		return nil
 	}
 	r := &reader{
-		mapper: c.rules.NewMapper(), db: c.db, from: from, batches: batches,
+		mapper: c.rules.NewMapper(), db: c.db, from: from, handover: handover,
 		progress: c.progress, registryErrors: c.metrics.registryErrors, logger: c.logger,
 	}
-	r.openNext()
 	options := append(c.config.ClientOptions(), kafka.WithLogger(c.logger),
 		kgo.WithHooks(kprom.NewMetrics("rollrank_kafka", kprom.Registerer(countersOnly{c.registry}))))
 	err := fetch.Run(ctx, options, r.starts(partitions), func(poll fetch.Poll) error { return r.addPoll(ctx, poll) })

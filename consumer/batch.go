@@ -20,6 +20,7 @@ type batch struct {
 	letterBytes int
 	// produced samples the records' timestamps, and is empty until there is one.
 	produced []time.Time
+	openedAt time.Time
 	// caughtUp says that no backlog follows, so the batch is to be scored at once.
 	caughtUp bool
 	tally    tally

@@ -29,13 +29,12 @@ const (
 
 // reader maps records to events, and hands them over in batches.
 type reader struct {
-	mapper *mapping.Mapper
-	db     *store.Store
-	from   store.Positions
-	// batches is unbuffered, so one batch is read while another is written.
-	batches  chan<- *batch
-	open     *batch
-	openedAt time.Time
+	mapper   *mapping.Mapper
+	db       *store.Store
+	from     store.Positions
+	handover handover
+	// open is nil while it is offered.
+	open *batch
 
 	progress       *progress
 	registryErrors prometheus.Counter
@@ -58,8 +57,13 @@ func (r *reader) starts(partitions []ranking.Partition) map[ranking.Partition]fe
 	return starts
 }
 
-// addPoll hands over a batch however small once it has caught up, so that no event waits for another.
+// addPoll offers a batch however small once it has caught up, so that no event waits for another.
 func (r *reader) addPoll(ctx context.Context, poll fetch.Poll) error {
+	if r.open == nil {
+		if r.open = r.handover.takeOffered(); r.open == nil {
+			r.openNext()
+		}
+	}
 	for _, run := range poll.Runs {
 		if r.from.Earliest(run.Partition).ReplacedBy(kafka.FormatTopicID(run.TopicID)) {
 			return fmt.Errorf("%w: %s", errTopicReplaced, run.Partition.Topic)
@@ -68,33 +72,16 @@ func (r *reader) addPoll(ctx context.Context, poll fetch.Poll) error {
 			return err
 		}
 	}
-	if r.open.caughtUp = poll.CaughtUp; poll.CaughtUp {
-		return r.handOver(ctx)
-	}
-	if r.open.events.Len() >= leastBacklogBatch || !r.open.empty() && time.Since(r.openedAt) >= longestFill {
-		select {
-		case r.batches <- r.open:
-			r.openNext()
-		default:
-		}
+	if r.open.caughtUp = poll.CaughtUp; poll.CaughtUp || r.open.events.Len() >= leastBacklogBatch || time.Since(r.open.openedAt) >= longestFill {
+		r.handover.offered <- r.open
+		r.open = nil
+		r.progress.readingSince(time.Time{})
 	}
 	return nil
 }
 
 func (r *reader) openNext() {
-	r.open = &batch{events: write.NewBatch(r.db, r.from)}
-	r.progress.readingSince(time.Time{})
-}
-
-// handOver waits for the session. Records gather in Kafka meanwhile, and the next poll brings them together.
-func (r *reader) handOver(ctx context.Context) error {
-	select {
-	case r.batches <- r.open:
-		r.openNext()
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+	r.open = &batch{events: write.NewBatch(r.db, r.from), openedAt: time.Now()}
 }
 
 func (r *reader) addRun(ctx context.Context, run fetch.Records) error {
@@ -119,13 +106,16 @@ func (r *reader) addRun(ctx context.Context, run fetch.Records) error {
 // makeRoom comes before each record, and before each event, since one record may fill many batches.
 func (r *reader) makeRoom(ctx context.Context) error {
 	if r.open.full() {
-		if err := r.handOver(ctx); err != nil {
-			return err
+		r.open.caughtUp = false
+		select {
+		case r.handover.full <- r.open:
+			r.openNext()
+		case <-ctx.Done():
+			return ctx.Err()
 		}
 	}
 	if r.open.empty() {
 		r.open.produced = append(r.open.produced, r.record.Timestamp)
-		r.openedAt = time.Now()
 		r.progress.readingSince(r.record.Timestamp)
 	}
 	return nil

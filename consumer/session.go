@@ -25,8 +25,8 @@ type eventWriter interface {
 
 // session takes the batches of one assignment to Redis, in their order.
 type session struct {
-	writer  eventWriter
-	batches <-chan *batch
+	writer   eventWriter
+	handover handover
 	// publish returns once the dead-letter topic has the letters.
 	publish func(context.Context, []*kgo.Record) error
 	// commit is given positions once the boards hold every event before them.
@@ -39,7 +39,7 @@ type session struct {
 	produced []time.Time
 }
 
-// run returns once batches is closed and all of them are on the boards.
+// run returns once the reader has ended and all that it handed over is on the boards.
 func (s *session) run(ctx context.Context) error {
 	// Events that Redis has recorded are scored by the next session, if not by this one.
 	defer func() { s.metrics.count(&s.tally) }()
@@ -48,9 +48,11 @@ func (s *session) run(ctx context.Context) error {
 	for {
 		var err error
 		select {
-		case batch, open := <-s.batches:
+		case batch := <-s.handover.offered:
+			err = s.write(ctx, batch)
+		case batch, open := <-s.handover.full:
 			if !open {
-				return s.score(ctx)
+				return s.finish(ctx)
 			}
 			err = s.write(ctx, batch)
 		case <-ticks.C:
@@ -60,6 +62,15 @@ func (s *session) run(ctx context.Context) error {
 			return err
 		}
 	}
+}
+
+func (s *session) finish(ctx context.Context) error {
+	if last := s.handover.takeOffered(); last != nil {
+		if err := s.write(ctx, last); err != nil {
+			return err
+		}
+	}
+	return s.score(ctx)
 }
 
 func (s *session) write(ctx context.Context, batch *batch) error {

@@ -14,12 +14,13 @@
 --             nonce    tells this sending from any other in its place
 --             moves    {field, from, to} for each position
 --             scored   the other lists that those positions name, which must be gone
+-- ARGV[2]   the changes, in JSON:
 --             ledgers  edits, each with its generation and the latest time of its events
 --             streaks  {key, count, generation, shared, since}. A filter's streak starts from
 --                      the one numbered shared, if that was last raised before generation since
--- ARGV[2]   the events, which only the service reads
--- ARGV[3]   the streaks' fields, 12 bytes each
--- ARGV[4..] the edits' tokens and bytes
+-- ARGV[3]   the events, which only the service reads
+-- ARGV[4]   the streaks' fields, 12 bytes each
+-- ARGV[5..] the edits' tokens and bytes
 --
 -- Replies:
 --   'rewound'   the positions or the list are not as the writer left them
@@ -28,7 +29,7 @@
 --   {receipt}   the nonce and each streak's highest count before the call, separated by spaces
 
 local stateKey, positionsKey, listsKey, listKey = KEYS[1], KEYS[2], KEYS[3], KEYS[4]
-local plan, events, streakFields = cjson.decode(ARGV[1]), ARGV[2], ARGV[3]
+local plan, changes, events, streakFields = cjson.decode(ARGV[1]), cjson.decode(ARGV[2]), ARGV[3], ARGV[4]
 local STREAK_BYTES, DIGEST_BYTES = 12, 40
 
 local lists = call('HMGET', listsKey, plan.list, unpack(plan.scored))
@@ -51,7 +52,7 @@ end
 if call('HGET', stateKey, 'stamp') ~= plan.version then
   return 'replan'
 end
-for _, edit in ipairs(plan.ledgers) do
+for _, edit in ipairs(changes.ledgers) do
   if not ledgerIsAsRead(edit) then
     return 'conflict'
   end
@@ -59,9 +60,9 @@ end
 
 -- A streak is stored as its highest count, a space, and the generation that last raised it.
 local counts = {}
-for i, streak in ipairs(plan.streaks) do
+for i, streak in ipairs(changes.streaks) do
   streak.field = string.sub(streakFields, (i - 1) * STREAK_BYTES + 1, i * STREAK_BYTES)
-  local held, shared = call('HGET', KEYS[streak.key], streak.field), plan.streaks[streak.shared or 0]
+  local held, shared = call('HGET', KEYS[streak.key], streak.field), changes.streaks[streak.shared or 0]
   counts[i] = '0'
   if held then
     counts[i], streak.raisedIn = string.match(held, '^(%d+) (%d+)$')
@@ -74,14 +75,14 @@ needRights('RPUSH', 'SETRANGE', 'HSET')
 local receipt = plan.nonce .. ' ' .. table.concat(counts, ' ')
 call('RPUSH', listKey, events, receipt)
 call('HSET', listsKey, plan.list, redis.sha1hex(digest .. receipt))
-for _, edit in ipairs(plan.ledgers) do
+for _, edit in ipairs(changes.ledgers) do
   editLedger(edit)
   local field = 'latest:' .. edit.source .. ':' .. edit.generation
   if edit.ids > 0 and edit.latest > (tonumber(call('HGET', stateKey, field)) or -1) then
     call('HSET', stateKey, field, string.format('%.0f', edit.latest))
   end
 end
-for i, streak in ipairs(plan.streaks) do
+for i, streak in ipairs(changes.streaks) do
   call('HSET', KEYS[streak.key], streak.field, string.format('%.0f %d', math.max(tonumber(counts[i]), streak.count), streak.generation))
 end
 if #moved > 0 then

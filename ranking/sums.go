@@ -1,6 +1,7 @@
 package ranking
 
 import (
+	"bytes"
 	"cmp"
 	"slices"
 )
@@ -72,35 +73,58 @@ func (s *Sums) ScopeName(member int32) []byte { return s.scopes.at(s.ScopeOf(mem
 // MemberName names a member.
 func (s *Sums) MemberName(member int32) []byte { return s.members.at(member) }
 
-// Sorted ends the adding. It returns the cells by scope, member and period, with
-// scopes and members in the order in which they first came. The progress stored
-// with a pending list counts cells in this order, so it is stored format.
+// Sorted ends the adding. It returns the cells by scope, member and period. The progress
+// stored with a pending list counts cells in this order, so it is stored format.
 func (s *Sums) Sorted() []Cell {
-	// Counting gives each member its run of places, in time that grows with the cells.
-	places := s.lastCell
+	members, places := s.sortedMembers(), s.lastCell
 	clear(places)
-	scopeStarts := make([]int32, len(s.scopes.entries)+1)
 	for _, cell := range s.cells {
 		places[cell.Member]++
-		scopeStarts[s.ScopeOf(cell.Member)+1]++
 	}
-	for scope := range s.scopes.entries {
-		scopeStarts[scope+1] += scopeStarts[scope]
-	}
-	for member, cells := range places {
-		next := &scopeStarts[s.ScopeOf(int32(member))]
-		places[member], *next = *next, *next+cells
+	filled := int32(0)
+	for _, member := range members {
+		places[member], filled = filled, filled+places[member]
 	}
 	sorted := make([]Cell, len(s.cells))
 	for _, cell := range s.cells {
 		sorted[places[cell.Member]] = cell
 		places[cell.Member]++
 	}
-	for start := int32(0); int(start) < len(sorted); {
-		end := places[sorted[start].Member]
-		slices.SortFunc(sorted[start:end], func(a, b Cell) int { return cmp.Compare(a.Period, b.Period) })
+	start := int32(0)
+	for _, member := range members {
+		slices.SortFunc(sorted[start:places[member]], func(a, b Cell) int { return cmp.Compare(a.Period, b.Period) })
+		start = places[member]
+	}
+	s.cells, s.lastCell, s.earlierCells = sorted, nil, nil
+	return sorted
+}
+
+// sortedMembers has the scopes in the order in which they first came. Within one, members
+// go by the points of their latest cell and then by name, both descending. That is near
+// to their order in a sorted set, where Redis then finds each next to the one before.
+func (s *Sums) sortedMembers() []int32 {
+	s.members.slots = nil
+	ends := make([]int32, len(s.scopes.entries)+1)
+	for _, entry := range s.members.entries {
+		ends[entry.group+1]++
+	}
+	for scope := range s.scopes.entries {
+		ends[scope+1] += ends[scope]
+	}
+	members := make([]int32, len(s.members.entries))
+	for member, entry := range s.members.entries {
+		members[ends[entry.group]] = int32(member)
+		ends[entry.group]++
+	}
+	start := int32(0)
+	for _, end := range ends[:len(s.scopes.entries)] {
+		slices.SortFunc(members[start:end], func(a, b int32) int {
+			if order := cmp.Compare(s.cells[s.lastCell[b]].Points, s.cells[s.lastCell[a]].Points); order != 0 {
+				return order
+			}
+			return bytes.Compare(s.members.at(b), s.members.at(a))
+		})
 		start = end
 	}
-	s.cells, s.lastCell, s.earlierCells, s.members.slots = sorted, nil, nil, nil
-	return sorted
+	return members
 }

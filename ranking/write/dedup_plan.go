@@ -18,8 +18,12 @@ type dedupPlan struct {
 	Nonce   string              `json:"nonce"`
 	Moves   []store.FieldChange `json:"moves"`
 	Scored  []string            `json:"scored"`
-	Ledgers []ledgerPlan        `json:"ledgers"`
-	Streaks []streakPlan        `json:"streaks"`
+}
+
+// changes are the rest of a call, which does not depend on the calls before it.
+type changes struct {
+	Ledgers []ledgerPlan `json:"ledgers"`
+	Streaks []streakPlan `json:"streaks"`
 }
 
 type ledgerPlan struct {
@@ -39,13 +43,18 @@ type streakPlan struct {
 // dedupPlanner finds which of a call's events are new. It keeps its memory from one call to the next.
 type dedupPlanner struct {
 	dedupPlan
-	writer  *shardWriter
+	changes
+	shard *store.Shard
+	gates []ranking.Gate
+	// ledgers follows Options.Sources.
+	ledgers []*ledger.Ledger
 	current *store.View
 
 	call               ledger.Call
 	rows, streakFields []byte
-	// sources are those whose ledgers have been read.
+	// sources are those whose ledgers have been read, and edits follows them.
 	sources []int
+	edits   []*ledger.Edit
 	// outcomes follows events, whose entries are in entries.
 	events   []event
 	outcomes []ranking.Outcome
@@ -71,18 +80,37 @@ type wantingFilter struct {
 	streak int
 }
 
-func (p *dedupPlanner) reset(w *shardWriter, current *store.View) {
-	p.writer, p.current = w, current
-	p.dedupPlan = dedupPlan{
-		Version: current.Version, List: w.list.name, Call: w.list.calls, Nonce: randomName(),
-		Moves: []store.FieldChange{}, Scored: []string{}, Ledgers: []ledgerPlan{}, Streaks: []streakPlan{},
+func newDedupPlanner(shard *store.Shard) *dedupPlanner {
+	p := &dedupPlanner{shard: shard, gates: ranking.NewGates(shard.Store.Options().Boards)}
+	for _, source := range shard.Store.Options().Sources {
+		p.ledgers = append(p.ledgers, shard.Ledger(source.Name))
 	}
+	return p
+}
+
+func (p *dedupPlanner) setSizes(sizes []ledger.Size) {
+	for source, size := range sizes {
+		p.ledgers[source].Size = size
+	}
+}
+
+// plan makes all of a call but its place in the list and its positions.
+func (p *dedupPlanner) plan(ctx context.Context, current *store.View, list string, events []encodedEvent) error {
+	if current.Unwritable != nil {
+		return current.Unwritable
+	}
+	keys := p.shard.Keys
+	p.current, p.dedupPlan = current, dedupPlan{Version: current.Version, List: list, Nonce: randomName()}
+	p.changes = changes{Ledgers: []ledgerPlan{}, Streaks: []streakPlan{}}
 	p.call = ledger.Call{
-		Keys:      []string{w.Keys.State(), w.Keys.Positions(), w.Keys.PendingLists(), w.Keys.PendingList(p.List)},
-		Arguments: []any{nil, nil, nil},
+		Keys:      append(p.call.Keys[:0], keys.State(), keys.Positions(), keys.PendingLists(), keys.PendingList(list)),
+		Arguments: append(p.call.Arguments[:0], nil, nil, nil, nil),
 	}
-	p.rows, p.streakFields, p.sources = p.rows[:0], p.streakFields[:0], p.sources[:0]
+	p.rows, p.streakFields, p.sources, p.edits = p.rows[:0], p.streakFields[:0], p.sources[:0], p.edits[:0]
 	p.outcomes, p.entries = p.outcomes[:0], p.entries[:0]
+	err := p.addEvents(ctx, events)
+	p.call.Arguments[1], p.call.Arguments[2], p.call.Arguments[3] = store.ToJSON(&p.changes), p.rows, p.streakFields
+	return err
 }
 
 // addEvents takes events that are in the order of their sources.
@@ -103,7 +131,7 @@ func (p *dedupPlanner) addEvents(ctx context.Context, encoded []encodedEvent) er
 func (p *dedupPlanner) addSource(ctx context.Context, source int, events []event) (err error) {
 	p.sources, p.listed = append(p.sources, source), p.current.Sources[source]
 	p.filters, p.ids, p.looked, p.streakOf, p.streakKeys = p.filters[:0], p.ids[:0], 0, nil, nil
-	for _, board := range p.writer.Store.Options().Boards {
+	for _, board := range p.shard.Store.Options().Boards {
 		p.filters = append(p.filters, p.listed.Filters[board.Name])
 	}
 	for i := range events {
@@ -111,7 +139,7 @@ func (p *dedupPlanner) addSource(ctx context.Context, source int, events []event
 			p.ids = append(p.ids, rest[0].IDOf(events[i].ID))
 		}
 	}
-	if p.lookup, err = p.writer.ledgers[source].Look(ctx, p.ids); err != nil {
+	if p.lookup, err = p.ledgers[source].Look(ctx, p.ids); err != nil {
 		return err
 	}
 	planned := ledgerPlan{Generation: p.listed.Generation}
@@ -131,7 +159,7 @@ func (p *dedupPlanner) addSource(ctx context.Context, source int, events []event
 		p.outcomes = append(p.outcomes, outcome)
 	}
 	planned.Edit = p.lookup.Edit(&p.call)
-	p.Ledgers = append(p.Ledgers, planned)
+	p.Ledgers, p.edits = append(p.Ledgers, planned), append(p.edits, planned.Edit)
 	return nil
 }
 
@@ -189,7 +217,7 @@ func (p *dedupPlanner) takeID(event *event, late bool) (taken bool) {
 func (p *dedupPlanner) addEntries(event *event, late bool) (highest ranking.Outcome) {
 	for i := range event.Entries {
 		entry := &event.Entries[i]
-		board, listed := &p.writer.Store.Options().Boards[entry.Board], p.current.Boards[entry.Board]
+		board, listed := &p.shard.Store.Options().Boards[entry.Board], p.current.Boards[entry.Board]
 		filter := &p.wanting[p.placeOf(p.filters[entry.Board])]
 		if !filter.takes {
 			highest = max(highest, ranking.Duplicate)
@@ -198,7 +226,7 @@ func (p *dedupPlanner) addEntries(event *event, late bool) (highest ranking.Outc
 		// A board that has been dropped keeps nothing.
 		row, outcome := amountRow{op: board.Op, amount: entry.Amount, scope: entry.Scope, member: entry.Member}, ranking.Expired
 		if listed != nil {
-			row.period, outcome = p.writer.gates[entry.Board].Admit(entry.Member, event.Micros, listed.OldestWritten(board))
+			row.period, outcome = p.gates[entry.Board].Admit(entry.Member, event.Micros, listed.OldestWritten(board))
 		}
 		if highest = max(highest, outcome); outcome != ranking.Applied {
 			continue
@@ -242,7 +270,7 @@ func (p *dedupPlanner) addFrames(event *event) {
 }
 
 func (p *dedupPlanner) streakKey(source int, field ranking.Fingerprint) int {
-	key := p.writer.Keys.Streaks(p.writer.Store.Options().Sources[source].Name, ranking.StreakHashOf(field))
+	key := p.shard.Keys.Streaks(p.shard.Store.Options().Sources[source].Name, ranking.StreakHashOf(field))
 	if p.streakKeys[key] == 0 {
 		p.call.Keys = append(p.call.Keys, key)
 		p.streakKeys[key] = len(p.call.Keys)

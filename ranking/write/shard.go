@@ -19,14 +19,13 @@ import (
 // shardWriter is a Writer's work on one shard, which depends on no other.
 type shardWriter struct {
 	*store.Shard
-	gates []ranking.Gate
 	// positions are as the calls so far have left them.
 	positions map[ranking.Partition]store.Position
-	// ledgers follows Options.Sources.
-	ledgers []*ledger.Ledger
+	// sizes are those of the ledgers of Options.Sources, as last seen.
+	sizes []ledger.Size
 	// budget is that of the next call of dedup.
-	budget  int
-	planner dedupPlanner
+	budget   int
+	planners [2]*dedupPlanner
 
 	// list has the events that are not yet scored, and moved has their partitions.
 	list  *pendingList
@@ -34,10 +33,9 @@ type shardWriter struct {
 }
 
 func newShardWriter(shard *store.Shard, positions store.Positions) *shardWriter {
-	options := shard.Store.Options()
-	w := &shardWriter{Shard: shard, gates: ranking.NewGates(options.Boards), positions: map[ranking.Partition]store.Position{}, budget: dedupBudget}
-	for _, source := range options.Sources {
-		w.ledgers = append(w.ledgers, shard.Ledger(source.Name))
+	w := &shardWriter{
+		Shard: shard, positions: map[ranking.Partition]store.Position{}, sizes: make([]ledger.Size, len(shard.Store.Options().Sources)),
+		budget: dedupBudget, planners: [2]*dedupPlanner{newDedupPlanner(shard), newDedupPlanner(shard)},
 	}
 	for partition, shards := range positions {
 		w.positions[partition] = shards[shard.Number]
@@ -78,7 +76,7 @@ func (w *shardWriter) untilTaken(ctx context.Context, attempt func(*store.View) 
 			err = cmp.Or(err, errTryAgain)
 		}
 		switch {
-		case err == nil || errors.Is(err, store.ErrRewound) || errors.Is(err, store.ErrRefused) || errors.Is(err, errListFillsRedis):
+		case err == nil || errors.Is(err, store.ErrRewound) || errors.Is(err, store.ErrRefused) || errors.Is(err, store.ErrNoState) || errors.Is(err, errListFillsRedis):
 			return err
 		case errors.Is(err, errTryAgain):
 			continue

@@ -13,11 +13,11 @@ import (
 	"rollrank/ranking/store"
 )
 
-// Under backlog, scoring waits so that it takes about a fifth of Redis's time.
+// Under backlog, scoring waits so that it takes about an eighth of Redis's time.
 const (
-	waitPerScoring    = 4
+	waitPerScoring    = 7
 	shortestScoreWait = time.Second
-	longestScoreWait  = 10 * time.Second
+	longestScoreWait  = 15 * time.Second
 	// mostListBytes is in Redis, and mostSumBytes in this process.
 	mostListBytes = 64 << 20
 	mostSumBytes  = 80 << 20
@@ -54,7 +54,7 @@ func (w *Writer) Dedup(ctx context.Context, batch *Batch, onLate func([]ranking.
 	}
 	outcomes := &outcomes{of: make([]ranking.Outcome, batch.events)}
 	err := w.eachShard(ctx, func(ctx context.Context, shard *shardWriter) error {
-		return shard.dedup(ctx, batch.bins[shard.Number], batch.moves, !batch.mayBeLate, outcomes)
+		return (&dedupRun{shardWriter: shard, moves: batch.moves, advance: !batch.mayBeLate, outcomes: outcomes}).run(ctx, batch.bins[shard.Number])
 	})
 	if err != nil || !batch.mayBeLate {
 		return outcomes.of, err
@@ -63,7 +63,7 @@ func (w *Writer) Dedup(ctx context.Context, batch *Batch, onLate func([]ranking.
 		return nil, err
 	}
 	return outcomes.of, w.eachShard(ctx, func(ctx context.Context, shard *shardWriter) error {
-		return shard.dedup(ctx, nil, batch.moves, true, outcomes)
+		return (&dedupRun{shardWriter: shard, moves: batch.moves, advance: true, outcomes: outcomes}).run(ctx, nil)
 	})
 }
 
