@@ -63,7 +63,7 @@ linters:
           deny:
             - {pkg: rollrank/consumer, desc: what the consumer shares with them is in internal/kafka}
         independent:
-          files: ["**/internal/model/*.go", "**/internal/testenv/*.go"]
+          files: ["**/internal/test/model/*.go", "**/internal/test/testenv/*.go"]
           deny:
             - {pkg: rollrank/ranking, desc: what checks the service shares no code with it}
             - {pkg: rollrank/consumer, desc: what checks the service shares no code with it}

@@ -12,7 +12,7 @@ GOLANGCI_LINT ?= $(shell command -v golangci-lint || echo go run github.com/gola
 
 build_binary = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)'
 # The runner is built as the tests are, so that they share compiled packages.
-go_test = go run -tags '$(TEST_TAGS)' $(filter -race,$(TEST_FLAGS)) ./internal/testenv/withkafka go test -tags '$(TEST_TAGS)' -count=1
+go_test = go run -tags '$(TEST_TAGS)' $(filter -race,$(TEST_FLAGS)) ./internal/test/testenv/withkafka go test -tags '$(TEST_TAGS)' -count=1
 sha256 = $(shell command -v sha256sum || echo shasum -a 256)
 
 .PHONY: help build test lint bench soak dist
@@ -31,10 +31,10 @@ lint: ## Run golangci-lint and go vet
 	go vet $(PACKAGES)
 
 bench: ## Time the service beside a baseline consumer (BENCH_FLAGS=-help)
-	go run ./internal/bench $(BENCH_FLAGS)
+	go run ./internal/test/bench $(BENCH_FLAGS)
 
 soak: ## Mix faults at random for SOAK_DURATION
-	SOAK_DURATION=$(SOAK_DURATION) $(go_test) -timeout 0 -v $(TEST_FLAGS) ./internal/faults -run TestSoak
+	SOAK_DURATION=$(SOAK_DURATION) $(go_test) -timeout 0 -v $(TEST_FLAGS) ./internal/test/faults -run TestSoak
 
 dist: ## Build release archives and their checksums in dist/
 	@set -e; for platform in $(PLATFORMS); do \

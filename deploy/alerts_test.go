@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"rollrank/internal/testenv"
+	"rollrank/internal/test/testenv"
 )
 
 func TestAlertRules(t *testing.T) {

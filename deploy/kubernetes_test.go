@@ -13,7 +13,7 @@ import (
 	"strings"
 	"testing"
 
-	"rollrank/internal/testenv"
+	"rollrank/internal/test/testenv"
 )
 
 // Run with: go test -tags kubernetes -run Kubernetes ./deploy

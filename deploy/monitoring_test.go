@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"rollrank/internal/testenv"
+	"rollrank/internal/test/testenv"
 )
 
 func TestMonitoring(t *testing.T) {

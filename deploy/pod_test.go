@@ -14,7 +14,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"rollrank/internal/testenv"
+	"rollrank/internal/test/testenv"
 )
 
 func TestRenderedPodCountsGifts(t *testing.T) {

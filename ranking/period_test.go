@@ -6,8 +6,8 @@ import (
 
 	"pgregory.net/rapid"
 
-	"rollrank/internal/model"
-	"rollrank/internal/testenv"
+	"rollrank/internal/test/model"
+	"rollrank/internal/test/testenv"
 )
 
 func TestPeriodsTileTimeAndMatchTheModel(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"rollrank/internal/dryrun"
-	"rollrank/internal/testenv"
+	"rollrank/internal/test/testenv"
 	"rollrank/ranking"
 )
 

@@ -3,7 +3,7 @@ package main
 import (
 	"testing"
 
-	"rollrank/internal/testenv"
+	"rollrank/internal/test/testenv"
 )
 
 func TestMain(m *testing.M) { testenv.Main(m) }

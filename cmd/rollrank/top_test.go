@@ -12,7 +12,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"rollrank/internal/config"
-	"rollrank/internal/testenv"
+	"rollrank/internal/test/testenv"
 	"rollrank/ranking"
 	"rollrank/ranking/query"
 	"rollrank/ranking/store"

@@ -19,7 +19,7 @@ import (
 
 	"rollrank/internal/config"
 	"rollrank/internal/kafka"
-	"rollrank/internal/testenv"
+	"rollrank/internal/test/testenv"
 	"rollrank/ranking"
 	"rollrank/ranking/store"
 )

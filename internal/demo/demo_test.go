@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"rollrank/internal/kafka"
-	"rollrank/internal/testenv"
+	"rollrank/internal/test/testenv"
 	"rollrank/ranking"
 )
 

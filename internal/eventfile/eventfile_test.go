@@ -16,7 +16,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"rollrank/internal/eventfile"
-	"rollrank/internal/testenv"
+	"rollrank/internal/test/testenv"
 )
 
 // transcript has a line for each event or error.

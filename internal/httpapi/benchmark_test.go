@@ -14,7 +14,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"rollrank/internal/httpapi"
-	"rollrank/internal/testenv"
+	"rollrank/internal/test/testenv"
 	"rollrank/ranking"
 	"rollrank/ranking/query"
 	"rollrank/ranking/store"

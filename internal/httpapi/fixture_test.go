@@ -8,7 +8,7 @@ import (
 
 	"rollrank/internal/config"
 	"rollrank/internal/httpapi"
-	"rollrank/internal/testenv"
+	"rollrank/internal/test/testenv"
 	"rollrank/ranking"
 	"rollrank/ranking/query"
 	"rollrank/ranking/store"

@@ -15,7 +15,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"rollrank/internal/httpapi"
-	"rollrank/internal/testenv"
+	"rollrank/internal/test/testenv"
 )
 
 type reply struct {

@@ -10,7 +10,7 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"rollrank/internal/httpapi"
-	"rollrank/internal/testenv"
+	"rollrank/internal/test/testenv"
 )
 
 type browser struct {

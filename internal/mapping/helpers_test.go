@@ -10,7 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"rollrank/internal/mapping"
-	"rollrank/internal/testenv"
+	"rollrank/internal/test/testenv"
 )
 
 func TestMain(m *testing.M) { testenv.Main(m) }

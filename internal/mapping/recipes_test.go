@@ -12,7 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"rollrank/internal/dryrun"
-	"rollrank/internal/testenv"
+	"rollrank/internal/test/testenv"
 )
 
 type scores = map[string]float64

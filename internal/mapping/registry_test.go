@@ -20,7 +20,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sr/srfake"
 
 	"rollrank/internal/mapping"
-	"rollrank/internal/testenv"
+	"rollrank/internal/test/testenv"
 )
 
 // The IDs of the schemas in newRegistry.

@@ -14,7 +14,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"rollrank/internal/testenv"
+	"rollrank/internal/test/testenv"
 )
 
 const exportedKey = "gifts:20231225"

@@ -11,7 +11,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"rollrank/internal/testenv"
+	"rollrank/internal/test/testenv"
 	"rollrank/ranking"
 	"rollrank/ranking/store"
 )

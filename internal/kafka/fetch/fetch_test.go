@@ -12,7 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"rollrank/internal/testenv"
+	"rollrank/internal/test/testenv"
 	"rollrank/ranking"
 )
 

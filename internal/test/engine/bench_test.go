@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"rollrank/internal/testenv"
+	"rollrank/internal/test/testenv"
 	"rollrank/ranking"
 )
 

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"rollrank/internal/model"
-	"rollrank/internal/testenv"
+	"rollrank/internal/test/model"
+	"rollrank/internal/test/testenv"
 	"rollrank/ranking"
 )
 

@@ -12,8 +12,8 @@ import (
 	"testing"
 	"time"
 
-	"rollrank/internal/model"
-	"rollrank/internal/testenv"
+	"rollrank/internal/test/model"
+	"rollrank/internal/test/testenv"
 	"rollrank/lua"
 	"rollrank/ranking"
 	"rollrank/ranking/store"

@@ -3,7 +3,7 @@ package engine
 import (
 	"testing"
 
-	"rollrank/internal/testenv"
+	"rollrank/internal/test/testenv"
 )
 
 func TestMain(m *testing.M) { testenv.Main(m) }

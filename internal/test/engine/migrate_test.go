@@ -9,8 +9,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"rollrank/internal/model"
-	"rollrank/internal/testenv"
+	"rollrank/internal/test/model"
+	"rollrank/internal/test/testenv"
 	"rollrank/lua"
 	"rollrank/ranking"
 	"rollrank/ranking/store"

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"rollrank/internal/model"
-	"rollrank/internal/testenv"
+	"rollrank/internal/test/model"
+	"rollrank/internal/test/testenv"
 	"rollrank/ranking"
 	"rollrank/ranking/store"
 	"rollrank/ranking/write"

@@ -8,8 +8,8 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"rollrank/internal/model"
-	"rollrank/internal/testenv"
+	"rollrank/internal/test/model"
+	"rollrank/internal/test/testenv"
 	"rollrank/ranking"
 	"rollrank/ranking/store"
 	"rollrank/ranking/upkeep"
