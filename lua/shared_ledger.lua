@@ -32,7 +32,7 @@ local function ledgerIsAsRead(edit)
     end
   end
   for i = 1, #pages, 3 do
-    if pages[i + 1] > 0 and call('STRLEN', KEYS[pages[i]]) ~= pages[i + 1] then
+    if pages[i + 1] > 0 and call('GETRANGE', KEYS[pages[i]], pages[i + 1] - 1, pages[i + 1]) == '' then
       error(KEYS[pages[i]] .. ' has been deleted or changed, so repeated events could count again', 0)
     end
   end

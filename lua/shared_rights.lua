@@ -1,6 +1,6 @@
 -- Valid arguments after the key, for each command that counting needs.
 local SAMPLE_CALLS = {
-  GETRANGE = {0, 0}, SETRANGE = {0, ''}, STRLEN = {}, RPUSH = {''}, LRANGE = {0, 0}, LLEN = {}, UNLINK = {},
+  GETRANGE = {0, 0}, SETRANGE = {0, ''}, RPUSH = {''}, LRANGE = {0, 0}, LLEN = {}, UNLINK = {},
   HGET = {''}, HSET = {'', ''}, HDEL = {''}, HLEN = {}, HKEYS = {}, HSCAN = {0}, ZADD = {0, ''},
 }
 

@@ -133,3 +133,28 @@ boards: {coins: {window: 2d, member: to, score: n}}
 		t.Errorf("got %s", output)
 	}
 }
+
+func TestCheckGivesEachBoardTheFirstCopyThatPassesItsWhere(t *testing.T) {
+	config := checkServers + `
+redis: {url: "redis://127.0.0.1:1"}
+sources:
+  orders: {topics: [orders], id: id, time: at, streak: {key: [id], count: count}}
+boards:
+  any: {window: all, member: to, score: increase * 10}
+  paid: {window: all, member: to, score: increase * 10, where: state == "paid"}
+`
+	const event = `{"id":1,"at":1703462400,"to":"ada","count":%d,"state":%q}` + "\n"
+	input := fmt.Sprintf(event+event+event+event, 2, "created", 5, "created", 5, "paid", 5, "paid")
+	const want = `line 1: applied, dated 2023-12-25T00:00:00Z
+  any: sum 20 for "ada" in "any:all"
+line 2: applied, dated 2023-12-25T00:00:00Z
+  any: sum 30 for "ada" in "any:all"
+line 3: applied, dated 2023-12-25T00:00:00Z
+  paid: sum 50 for "ada" in "paid:all"
+  any: skipped: its ID was counted on line 2
+line 4: duplicate, dated 2023-12-25T00:00:00Z: its ID was counted on line 3
+`
+	if output, _ := runCheck(t, config, input, "-"); !strings.HasPrefix(output, want) {
+		t.Fatalf("got\n%s\nwant\n%s", output, want)
+	}
+}

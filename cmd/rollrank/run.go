@@ -9,8 +9,11 @@ import (
 	"rollrank/internal/service"
 )
 
-// defaultMemoryLimit has the garbage collector keep the process under 256 MiB, where the work allows.
-const defaultMemoryLimit = 200 << 20
+// The garbage collector keeps the process under 256 MiB where the work allows, and seldom runs below that.
+const (
+	defaultMemoryLimit = 200 << 20
+	defaultGCPercent   = 400
+)
 
 func newRunCommand() *cobra.Command {
 	return &cobra.Command{
@@ -25,6 +28,9 @@ func newRunCommand() *cobra.Command {
 			}
 			if os.Getenv("GOMEMLIMIT") == "" {
 				debug.SetMemoryLimit(defaultMemoryLimit)
+				if os.Getenv("GOGC") == "" {
+					debug.SetGCPercent(defaultGCPercent)
+				}
 			}
 			useTestClocks(&cfg.Store)
 			service.Version = currentBuild().Version

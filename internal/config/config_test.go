@@ -87,7 +87,7 @@ func TestDefaults(t *testing.T) {
 		Redis:   store.RedisConfig{URL: "redis://localhost:6379/0", Mode: store.ModeStandalone, Shards: 1, Namespace: "rollrank"},
 		Sources: []ranking.Source{{Name: "gifts", Topics: []string{"gifts"}}},
 		Boards: []ranking.Board{{
-			Name: "gift_list_cache", Window: ranking.Window{Unit: ranking.UnitDay, Length: 7}, Zone: zone, Keep: 7 * 24 * time.Hour,
+			Name: "gift_list_cache", Window: ranking.Window{Unit: ranking.UnitDay, Length: 7}, Zone: zone, Keep: 7 * 24 * time.Hour, Banned: map[string]bool{},
 			Strategy: ranking.StrategyFanout, Op: ranking.OpSum, Order: ranking.OrderDesc, Ties: ranking.TiesMember,
 		}},
 		DedupWindow: 7 * 24 * time.Hour,

@@ -72,7 +72,7 @@ func serveGifts(t *testing.T, options httpapi.Options) (*httptest.Server, *teste
 	}
 	add(1, "room 1", "ann", 5, now)
 	add(1, "room 2", "bob", 6, now)
-	writer := write.NewWriter(db, nil)
+	writer := write.NewWriter(db, store.Positions{{}: {store.NoPosition}})
 	_, err := writer.Dedup(t.Context(), batch, nil)
 	testenv.Must(t, err)
 	_, err = writer.Score(t.Context())

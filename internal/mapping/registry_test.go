@@ -188,7 +188,7 @@ func TestFailingRegistryIsWaitedOut(t *testing.T) {
 			})
 			mapper := newMapper(t, workloadSpec(strings.Replace(registry.URL(), "//", "//user:secret@", 1)))
 			if err := mapper.Map(t.Context(), sent, now, discard); err == nil || strings.Contains(err.Error(), "secret") {
-				t.Errorf("%v at %s gives %s, %v", reply, failingPath, summary(results), err)
+				t.Errorf("%v at %s gives %v", reply, failingPath, err)
 			}
 			registry.ClearInterceptors()
 			if got := summary(mapRecord(t, mapper, sent)); got != "anchor-12345=-20" {

@@ -63,6 +63,7 @@ func TestAtNamesAPeriod(t *testing.T) {
 		board.Zone = zone
 		period, err := board.PeriodNamed(c.at, queryNow)
 		if c.want == "" {
+			_, err = NewReader(openForQueries(t, queryStandalone("redis://127.0.0.1:1"), board)).ListBoards(c.at)
 			wantRefusal(t, err, RefusalBadQuery, c.at)
 		} else if err != nil || board.Label(period) != c.want {
 			t.Errorf("%+v: got %s, %v", c, board.Label(period), err)
@@ -126,7 +127,7 @@ func TestQueriesReadWhatWasWritten(t *testing.T) {
 			Entries: []ranking.Entry{{Scope: []byte(gift.scope), Member: []byte(gift.member), Amount: gift.cents}},
 		}, ranking.Partition{}, 0)
 	}
-	writer := write.NewWriter(db, nil)
+	writer := write.NewWriter(db, store.Positions{{}: {store.NoPosition}})
 	_, err := writer.Dedup(t.Context(), batch, nil)
 	testenv.Must(t, err)
 	_, err = writer.Score(t.Context())

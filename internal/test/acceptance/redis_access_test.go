@@ -1,6 +1,7 @@
 package acceptance
 
 import (
+	"crypto/sha1"
 	"fmt"
 	"net"
 	"os"
@@ -84,6 +85,9 @@ func TestRedisOverTLSNeedsExactlyTheDocumentedRights(t *testing.T) {
 	d.send(gift(1, "a", 5), gift(2, "cheat", 9))
 	d.drain()
 	first.Stop()
+	// A killed instance leaves a pending list for the next one to read. This one has no events.
+	testenv.Must(t, server.Client.RPush(t.Context(), "rollrank:pending:left", "", "receipt").Err())
+	testenv.Must(t, server.Client.HSet(t.Context(), "rollrank:pending", "left", fmt.Sprintf("%x", sha1.Sum([]byte("receipt")))).Err())
 
 	d.boards += "\n  low: {window: 30d, op: min, ties: first, member: to, score: value}"
 	second := d.start()
@@ -102,7 +106,7 @@ func TestRedisOverTLSNeedsExactlyTheDocumentedRights(t *testing.T) {
 	}
 	commandsUsed := func() string { return server.Client.Info(t.Context(), "commandstats").Val() }
 	testenv.Until(t, "the bans", func() bool {
-		return scores(t, server, "gifts:all")["cheat"] == 0 && strings.Contains(commandsUsed(), "cmdstat_hkeys:")
+		return scores(t, server, "gifts:all")["cheat"] == 0 && strings.Contains(commandsUsed(), "cmdstat_zrem:")
 	})
 	printed = append(printed, d.run(0, "", "drop", "low", "--yes"))
 	testenv.Eventually(t, func() error {

@@ -30,7 +30,7 @@ func TestRollingDeployAddsABoard(t *testing.T) {
 	d.burst()
 	for _, standing := range old {
 		standing.AwaitMetric(1, "rollrank_standby")
-		says(t, standing.Logs(), `lists board \"newcomer\" and this configuration lacks it`)
+		standing.AwaitLog(`lists board \"newcomer\" and this configuration lacks it`)
 	}
 	d.settle()
 	equal(t, "instances in the group", d.status(0).Instances, 1)

@@ -8,7 +8,6 @@ import (
 	"strconv"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -102,7 +101,7 @@ func TestDeadLetterTopicRefusesWrites(t *testing.T) {
 	d.kafka.ProduceExact(bad)
 	d.burst()
 	d.awaitRise(3, "rollrank_kafka_errors_total", "operation=dead_letter")
-	says(t, d.logs(), "the dead-letter topic did not take a write")
+	d.awaitLog("the dead-letter topic did not take a write")
 	equal(t, "position", d.offsets("--topic", bad.Topic, "--partition", "0")[0].Position, bad.Offset)
 	says(t, d.command(1, "", "status").Stdout, "Current: no.", "behind")
 
@@ -175,7 +174,8 @@ func TestForgottenIDIsTooLate(t *testing.T) {
 	d.awaitMetric(1, "rollrank_ledger_ids")
 	testenv.Until(t, "the ledger is empty", func() bool {
 		d.letPass(dedupWindow)
-		time.Sleep(time.Second)
+		// Upkeep and the gauges each load the state once a second.
+		d.awaitRise(d.metric(stateLoads, "script=load_state")+2, stateLoads, "script=load_state")
 		return d.metric("rollrank_ledger_ids") == 0
 	})
 

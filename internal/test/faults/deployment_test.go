@@ -49,6 +49,8 @@ type deployment struct {
 	zone                         *time.Location
 	keep                         time.Duration
 
+	// binary is empty for this version, and otherwise is what the next instances run.
+	binary string
 	// clockFile is empty where the instances are release builds on the true time.
 	clockFile string
 	ahead     atomic.Int64

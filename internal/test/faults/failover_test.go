@@ -83,7 +83,9 @@ func TestClusterPromotesAStaleReplica(t *testing.T) {
 		return nil
 	})
 	d.awaitCaughtUp()
-	says(t, d.command(0, "", "status").Stdout, "Current: yes")
+	testenv.Until(t, "status says that the boards are current", func() bool {
+		return strings.Contains(testenv.Rollrank(t, "status", "--config", d.instances[0].Config).Stdout, "Current: yes")
+	})
 	d.add()
 
 	master.Start()

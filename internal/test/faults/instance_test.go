@@ -21,7 +21,7 @@ func (d *deployment) launch(env ...string) *instance {
 	if d.clockFile != "" {
 		env = append(env, "ROLLRANK_TEST_CLOCK="+d.clockFile)
 	}
-	options := testenv.ServiceOptions{Env: env}
+	options := testenv.ServiceOptions{Env: env, Binary: d.binary}
 	if len(env) > 0 {
 		options.Tags = []string{"testclock"}
 	}
@@ -108,7 +108,8 @@ func (d *deployment) metric(name string, labels ...string) (sum float64) {
 func (d *deployment) awaitMetric(want float64, name string, labels ...string) {
 	d.t.Helper()
 	testenv.Eventually(d.t, func() error {
-		if got := d.metric(name, labels...); got != want {
+		hasSeries := func(running *instance) bool { return running.Metrics().Has(name) }
+		if got := d.metric(name, labels...); got != want || !slices.ContainsFunc(d.instances, hasSeries) {
 			return fmt.Errorf("%s%v is %v, want %v", name, labels, got, want)
 		}
 		return nil
@@ -120,12 +121,11 @@ func (d *deployment) awaitRise(above float64, name string, labels ...string) {
 	testenv.Until(d.t, fmt.Sprint(name, labels, " rises"), func() bool { return d.metric(name, labels...) > above })
 }
 
-func (d *deployment) logs() string {
-	var logs strings.Builder
-	for _, running := range d.instances {
-		logs.WriteString(running.Logs())
-	}
-	return logs.String()
+func (d *deployment) awaitLog(text string) {
+	d.t.Helper()
+	testenv.Until(d.t, "an instance logs "+text, func() bool {
+		return slices.ContainsFunc(d.instances, func(running *instance) bool { return strings.Contains(running.Logs(), text) })
+	})
 }
 
 // refusesToStart launches an instance that must exit 2, saying why.

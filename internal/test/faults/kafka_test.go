@@ -57,7 +57,7 @@ func TestBrokerRestartsAndLosesTheEndOfALog(t *testing.T) {
 	stopped.start(1)
 	for _, d := range []*deployment{running, stopped} {
 		d.settle()
-		says(t, d.logs(), "the log was truncated")
+		d.awaitLog("the log was truncated")
 		d.finish()
 	}
 }
@@ -175,7 +175,7 @@ func TestTopicIsCreatedAgain(t *testing.T) {
 					d.start(2)
 				}
 				d.settle()
-				says(t, d.logs(), "the topic was created again")
+				d.awaitLog("the topic was created again")
 				d.finish()
 			})
 		}

@@ -8,6 +8,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"rollrank/internal/test/testenv"
 )
 
 const firstPartition = 0
@@ -66,8 +68,8 @@ func TestLostRecordsStopTheirPartitionUntilAccepted(t *testing.T) {
 	d.awaitMetric(1, "rollrank_partition_stopped", "topic="+d.topics[gifts], "partition=0")
 	d.awaitMetric(float64(lost), "rollrank_lost_records_total")
 	d.awaitMetric(float64(lost+len(waiting)), "rollrank_lag_records")
-	must(t, d.compare())
-	says(t, d.logs(), "rollrank offsets --accept-loss")
+	testenv.Eventually(t, d.compare)
+	d.awaitLog("rollrank offsets --accept-loss")
 	says(t, d.command(1, "", "status").Stdout, "Current: no. Complete: no.", fmt.Sprintf("%d records are gone", lost), "rollrank offsets --accept-loss")
 
 	declined := d.command(1, "n\n", "offsets", "--accept-loss")

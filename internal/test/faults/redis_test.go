@@ -116,7 +116,7 @@ func TestEvictionTurnedOnUnderARunningInstance(t *testing.T) {
 	d.settle()
 	lift := d.limitMemory(ballastBytes, "allkeys-lru")
 	d.awaitMetric(1, "rollrank_standby")
-	says(t, d.logs(), "allkeys-lru")
+	d.awaitLog("allkeys-lru")
 	d.burst()
 	lift()
 	d.awaitMetric(0, "rollrank_standby")

@@ -156,7 +156,7 @@ func mistypeKey(d *deployment, during phase) {
 	})
 	must(d.t, err)
 	d.stall(held, "WRONGTYPE")
-	testenv.Until(d.t, "the log names "+key, func() bool { return strings.Contains(d.logs(), key) })
+	d.awaitLog(key)
 	_, err = d.client.TxPipelined(ctx, func(tx redis.Pipeliner) error {
 		tx.Del(ctx, key)
 		tx.Copy(ctx, "aside", key, 0, false)

@@ -41,6 +41,16 @@ func (m Metrics) Sum(name string, labels ...string) (sum float64) {
 	return sum
 }
 
+// Has reports whether a metric has any series.
+func (m Metrics) Has(name string) bool {
+	for series := range m {
+		if seriesName, _, _ := strings.Cut(series, "{"); seriesName == name {
+			return true
+		}
+	}
+	return false
+}
+
 // Metrics scrapes the service, once it listens.
 func (s *Service) Metrics() Metrics {
 	s.t.Helper()

@@ -1,6 +1,7 @@
 package testenv
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"net/http"
@@ -48,6 +49,26 @@ func build(t T, pkg string, race bool, tags []string) string {
 	return path
 }
 
+// Release is Binary for an earlier commit. It skips the test in a copy of the project that lacks the history.
+func Release(t T, commit string) string {
+	t.Helper()
+	archive := exec.Command("git", "archive", commit)
+	archive.Dir = Root(t)
+	sources, err := archive.Output()
+	if err != nil {
+		skip(t, "git has no commit "+commit)
+	}
+	path := filepath.Join(runDir(t), "bin-"+commit, "rollrank")
+	createOnce(t, path, func(draft string) {
+		unpack, compile := exec.Command("tar", "x"), exec.Command("go", "build", "-o", draft, mainPackage)
+		unpack.Stdin, unpack.Dir = bytes.NewReader(sources), tempDir(t)
+		Output(t, unpack)
+		compile.Dir = unpack.Dir
+		Output(t, compile)
+	})
+	return path
+}
+
 // Result is what a finished command left.
 type Result struct {
 	Stdout, Stderr string
@@ -71,8 +92,8 @@ type ServiceOptions struct {
 	Tags []string
 	// Env adds NAME=value pairs to the environment.
 	Env []string
-	// WithoutRace runs BinaryWithoutRace.
-	WithoutRace bool
+	// Binary, if set, runs in place of the one that Tags ask for.
+	Binary string
 }
 
 // Service is a running `rollrank run`.
@@ -103,7 +124,10 @@ func StartServiceWith(t T, config string, options ServiceOptions) *Service {
 		config += "\nhttp:\n  listen: " + listen + "\n"
 	}
 	s := &Service{Config: WriteFile(t, "config.yaml", config), URL: "http://" + listen}
-	cmd := exec.Command(build(t, mainPackage, Race && !options.WithoutRace, options.Tags), "run", "--config", s.Config)
+	if options.Binary == "" {
+		options.Binary = Binary(t, options.Tags...)
+	}
+	cmd := exec.Command(options.Binary, "run", "--config", s.Config)
 	cmd.Env = append(os.Environ(), options.Env...)
 	s.Process = Start(t, cmd)
 	return s

@@ -1,0 +1,9 @@
+package query
+
+import (
+	"testing"
+
+	"rollrank/internal/test/testenv"
+)
+
+func TestMain(m *testing.M) { testenv.Main(m) }
