@@ -88,13 +88,15 @@ func (c *Consumer) read(ctx context.Context, from store.Positions, partitions []
 	}
 	r := &reader{
 		mapper: c.rules.NewMapper(), db: c.db, from: from, handover: handover,
-		progress: c.progress, registryErrors: c.metrics.registryErrors, logger: c.logger,
+		progress: c.progress, registryErrors: c.metrics.registryErrors, fetchErrors: c.metrics.kafkaErrors.WithLabelValues(operationFetch), logger: c.logger,
 	}
+	// What has been read counts, so that one partition that keeps failing does not hold up the others.
+	defer r.offer()
 	options := append(c.config.ClientOptions(), kafka.WithLogger(c.logger),
 		kgo.WithHooks(kprom.NewMetrics("rollrank_kafka", kprom.Registerer(countersOnly{c.registry}))))
 	err := fetch.Run(ctx, options, r.starts(partitions), func(poll fetch.Poll) error { return r.addPoll(ctx, poll) })
 	if err != nil && !errors.Is(err, errTopicReplaced) {
-		c.metrics.kafkaErrors.WithLabelValues(operationFetch).Inc()
+		r.fetchErrors.Inc()
 	}
 	return err
 }

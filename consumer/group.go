@@ -100,7 +100,7 @@ func (g *group) reassign(topics map[string][]int32, change func(ranking.Partitio
 	return g.finished
 }
 
-// withAssignment runs a pass over the present partitions, and ends its context when they change.
+// withAssignment runs a session over the present partitions, and ends its context when they change.
 func (g *group) withAssignment(ctx context.Context, session func(context.Context, []ranking.Partition) error) error {
 	ctx, interrupt := context.WithCancelCause(ctx)
 	defer interrupt(nil)

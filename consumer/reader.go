@@ -36,9 +36,9 @@ type reader struct {
 	// open is nil while it is offered.
 	open *batch
 
-	progress       *progress
-	registryErrors prometheus.Counter
-	logger         *slog.Logger
+	progress                    *progress
+	registryErrors, fetchErrors prometheus.Counter
+	logger                      *slog.Logger
 
 	// These are of the record being mapped.
 	partition ranking.Partition
@@ -59,6 +59,10 @@ func (r *reader) starts(partitions []ranking.Partition) map[ranking.Partition]fe
 
 // addPoll offers a batch however small once it has caught up, so that no event waits for another.
 func (r *reader) addPoll(ctx context.Context, poll fetch.Poll) error {
+	if poll.Stopped != nil {
+		r.fetchErrors.Inc()
+		r.logger.Error("a partition waits until `rollrank offsets` moves it past a batch", "error", poll.Stopped)
+	}
 	if r.open == nil {
 		if r.open = r.handover.takeOffered(); r.open == nil {
 			r.openNext()
@@ -73,11 +77,17 @@ func (r *reader) addPoll(ctx context.Context, poll fetch.Poll) error {
 		}
 	}
 	if r.open.caughtUp = poll.CaughtUp; poll.CaughtUp || r.open.events.Len() >= leastBacklogBatch || time.Since(r.open.openedAt) >= longestFill {
+		r.offer()
+	}
+	return nil
+}
+
+func (r *reader) offer() {
+	if r.open != nil {
 		r.handover.offered <- r.open
 		r.open = nil
 		r.progress.readingSince(time.Time{})
 	}
-	return nil
 }
 
 func (r *reader) openNext() {
@@ -149,7 +159,7 @@ func (r *reader) mapRecord(ctx context.Context, now time.Time, visit func(*mappi
 
 var tooLate = &mapping.Rejection{
 	Reason: mapping.ReasonTooLate,
-	Cause:  "the event is as old as others whose IDs have been forgotten (see dedup.window), so it may be a repeat",
+	Cause:  "the event is older than dedup.window and its ID may have been forgotten, so it may be a repeat",
 }
 
 // addEvent dead-letters a record whole and for its first cause. Its other events

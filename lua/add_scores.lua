@@ -9,13 +9,13 @@
 --             version   of the state that the call was planned from
 --             list      the pending list's name
 --             from, to  its digest and progress before and after; to is empty on the last call
---             bans      the goal of the writer's ban job
+--             bans      the fingerprint of the writer's ban lists, as it starts the progress of job:bans
 --             boards    as shared_fold.lua says, with groups. A group {sets, members,
 --                       points, times} folds the same values into each of its sets
 -- ARGV[2]   'force' to write on a full Redis
 --
 -- Replies:
---   'rewound'  the list is not the one that was summed, or has got to elsewhere
+--   'rewound'  the list is not the one that was summed, or its stored progress is another
 --   'replan'   the state has changed
 --   {for each board, how many totals stopped at the largest exact score}
 

@@ -16,8 +16,9 @@
 --             scored   the other lists that those positions name, which must be gone
 -- ARGV[2]   the changes, in JSON:
 --             ledgers  edits, each with its generation and the latest time of its events
---             streaks  {key, count, generation, shared, since}. A filter's streak starts from
---                      the one numbered shared, if that was last raised before generation since
+--             streaks  {key, count, generation, shared, since}. A filter's own streak starts from
+--                      the count that the one numbered shared had before generation since.
+--                      For a shared streak, since is that of the newest filter
 -- ARGV[3]   the events, which only the service reads
 -- ARGV[4]   the streaks' fields, 12 bytes each
 -- ARGV[5..] the edits' tokens and bytes
@@ -58,16 +59,22 @@ for _, edit in ipairs(changes.ledgers) do
   end
 end
 
--- A streak is stored as its highest count, a space, and the generation that last raised it.
+-- A streak is stored as '<highest count> <generation that last saw it>'. If a filter has
+-- begun since the streak did, '/<count> <generation>' follows, as they were at that time.
 local counts = {}
 for i, streak in ipairs(changes.streaks) do
   streak.field = string.sub(streakFields, (i - 1) * STREAK_BYTES + 1, i * STREAK_BYTES)
   local held, shared = call('HGET', KEYS[streak.key], streak.field), changes.streaks[streak.shared or 0]
-  counts[i] = '0'
+  counts[i], streak.earlier = '0', ''
   if held then
-    counts[i], streak.raisedIn = string.match(held, '^(%d+) (%d+)$')
-  elseif shared and shared.raisedIn and tonumber(shared.raisedIn) < streak.since then
-    counts[i] = counts[streak.shared]
+    local generation
+    counts[i], generation, streak.earlier = string.match(held, '^(%d+) (%d+)(.*)$')
+    if tonumber(generation) < streak.since and not shared then
+      streak.earlier = '/' .. counts[i] .. ' ' .. generation
+    end
+  elseif shared and shared.earlier ~= '' then
+    local count, generation = string.match(shared.earlier, '(%d+) (%d+)')
+    counts[i] = tonumber(generation) < streak.since and count or '0'
   end
 end
 needRights('RPUSH', 'SETRANGE', 'HSET')
@@ -83,7 +90,7 @@ for _, edit in ipairs(changes.ledgers) do
   end
 end
 for i, streak in ipairs(changes.streaks) do
-  call('HSET', KEYS[streak.key], streak.field, string.format('%.0f %d', math.max(tonumber(counts[i]), streak.count), streak.generation))
+  call('HSET', KEYS[streak.key], streak.field, string.format('%.0f %d%s', math.max(tonumber(counts[i]), streak.count), streak.generation, streak.earlier))
 end
 if #moved > 0 then
   call('HSET', positionsKey, unpack(moved))

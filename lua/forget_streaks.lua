@@ -17,7 +17,7 @@ repeat
   local page = redis.call('HSCAN', KEYS[key], cursor, 'COUNT', STREAKS_PER_CALL)
   local streaks = page[2]
   for i = 1, #streaks, 2 do
-    if tonumber(string.match(streaks[i + 1], '%d+$')) < oldest then
+    if tonumber(string.match(streaks[i + 1], ' (%d+)')) < oldest then
       redis.call('HDEL', KEYS[key], streaks[i])
     end
   end

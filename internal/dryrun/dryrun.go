@@ -66,7 +66,7 @@ type Run struct {
 	now     time.Time
 	// firstLine is where each ID was counted, and highestCount is each streak's.
 	firstLine    map[remembered]int
-	highestCount map[remembered]*int64
+	highestCount map[remembered]int64
 }
 
 // filter is the boards that take the same copies of a source's events on one shard.
@@ -85,7 +85,7 @@ type remembered struct {
 func New(dryRun *mapping.DryRun, boards []ranking.Board, sources []ranking.Source, shards []ranking.Keyspace, now time.Time) *Run {
 	return &Run{
 		DryRun: dryRun, boards: boards, gates: ranking.NewGates(boards), sources: sources, shards: shards, now: now,
-		firstLine: map[remembered]int{}, highestCount: map[remembered]*int64{},
+		firstLine: map[remembered]int{}, highestCount: map[remembered]int64{},
 	}
 }
 
@@ -113,25 +113,23 @@ func (r *Run) Record(line int, record *kgo.Record, visit func(Event)) {
 
 func (r *Run) count(mapped *ranking.Event, event *Event) {
 	event.Time = time.UnixMicro(mapped.Micros).UTC()
-	// increases has the filters that take this copy.
-	increases, outcome, repeated := map[filter]int64{}, ranking.Passed, 0
+	verdicts, outcome, repeated := map[filter]verdict{}, ranking.Passed, 0
 	for _, entry := range mapped.Entries {
 		name := r.boards[entry.Board].Name
+		// Every event takes its ID for the boards without a where, even one that skips them.
 		taker := filter{source: mapped.Source, shard: ranking.ShardOf(entry.Scope, entry.Member, len(r.shards))}
+		judged := r.judge(verdicts, taker, mapped, event.Line)
 		if slices.Contains(r.sources[mapped.Source].Filtered, name) {
 			taker.board = name
+			judged = r.judge(verdicts, taker, mapped, event.Line)
 		}
-		if _, taken := increases[taker]; !taken {
-			id := remembered{filter: taker, fingerprint: mapped.ID}
-			if line, seen := r.firstLine[id]; seen {
-				outcome, repeated = max(outcome, ranking.Duplicate), line
-				event.Skips = append(event.Skips, Skip{Board: name, Cause: repeatCause(line)})
-				continue
-			}
-			r.firstLine[id], increases[taker] = event.Line, r.raise(taker, mapped.Streak)
+		if judged.repeats {
+			outcome, repeated = max(outcome, ranking.Duplicate), judged.line
+			event.Skips = append(event.Skips, Skip{Board: name, Cause: repeatCause(repeated)})
+			continue
 		}
 		if entry.PerIncrease {
-			entry.Amount *= increases[taker]
+			entry.Amount *= judged.increase
 		}
 		outcome = max(outcome, r.enter(&entry, mapped.Micros, r.shards[taker.shard], event))
 	}
@@ -150,12 +148,28 @@ func (r *Run) count(mapped *ranking.Event, event *Event) {
 
 func repeatCause(line int) string { return fmt.Sprintf("its ID was counted on line %d", line) }
 
-func (r *Run) raise(taker filter, frame ranking.Streak) (increase int64) {
-	streak := remembered{filter: taker, fingerprint: frame.Key}
-	if r.highestCount[streak] == nil {
-		r.highestCount[streak] = new(int64)
+// verdict is a filter's on one copy of an event.
+type verdict struct {
+	// repeats says that the filter took another copy, on line.
+	repeats  bool
+	line     int
+	increase int64
+}
+
+// judge asks a filter once for each event, and keeps its answer in verdicts.
+func (r *Run) judge(verdicts map[filter]verdict, taker filter, event *ranking.Event, line int) verdict {
+	judged, asked := verdicts[taker]
+	if asked {
+		return judged
 	}
-	return ranking.Raise(r.highestCount[streak], frame.Count)
+	id, streak := remembered{filter: taker, fingerprint: event.ID}, remembered{filter: taker, fingerprint: event.Streak.Key}
+	if judged.line, judged.repeats = r.firstLine[id]; !judged.repeats {
+		highest := r.highestCount[streak]
+		judged.increase = ranking.Raise(&highest, event.Streak.Count)
+		r.firstLine[id], r.highestCount[streak] = line, highest
+	}
+	verdicts[taker] = judged
+	return judged
 }
 
 // enter adds what the first copy of an event does to one board.

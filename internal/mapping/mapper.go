@@ -38,11 +38,11 @@ type Mapper struct {
 	// visit gets the current record's results, until it fails with stopped.
 	visit   func(*Result) error
 	stopped error
-	// unheard holds back the filtered events of a source that has wanted nothing of
-	// the record so far. It is heard only if it wants some, or if no other source does.
-	unheard []Result
-	// wanting is the latest source that wanted something of the record.
-	wanting *sourceRules
+	// heldFiltered holds back the filtered events of a source that has wanted nothing of
+	// the record so far. They are passed on only if it wants some, or if no other source does.
+	heldFiltered []Result
+	// lastWanting is the latest source that wanted something of the record.
+	lastWanting *sourceRules
 
 	// coverage is set in a DryRun.
 	coverage payload.Coverage
@@ -64,7 +64,7 @@ var ErrUnavailable = payload.ErrUnavailable
 func (m *Mapper) mapBy(ctx context.Context, sources []*sourceRules, record *kgo.Record, now time.Time, visit func(*Result) error) error {
 	m.env.Record, m.env.Timestamp = record, timestampOf(record)
 	m.latest = now.Add(m.rules.maxFuture)
-	m.visit, m.stopped, m.unheard, m.wanting = visit, nil, m.unheard[:0], nil
+	m.visit, m.stopped, m.heldFiltered, m.lastWanting = visit, nil, m.heldFiltered[:0], nil
 	if len(sources) == 0 {
 		return visit(&Result{Filtered: true, FilterCause: "no source reads its topic"})
 	}
@@ -72,10 +72,10 @@ func (m *Mapper) mapBy(ctx context.Context, sources []*sourceRules, record *kgo.
 		if err := cmp.Or(m.mapRecord(ctx, source), m.stopped); err != nil {
 			return err
 		}
-		m.unheard = slices.DeleteFunc(m.unheard, func(result Result) bool { return result.Event.Source != sources[0].index })
+		m.heldFiltered = slices.DeleteFunc(m.heldFiltered, func(result Result) bool { return result.Event.Source != sources[0].index })
 	}
-	if m.wanting == nil {
-		m.hear(sources[0])
+	if m.lastWanting == nil {
+		m.flushFiltered(sources[0])
 	}
 	return m.stopped
 }
@@ -83,11 +83,11 @@ func (m *Mapper) mapBy(ctx context.Context, sources []*sourceRules, record *kgo.
 // emit passes on the current event's result.
 func (m *Mapper) emit(source *sourceRules, rejection *Rejection) {
 	m.result.Event.Source, m.result.Rejection = source.index, rejection
-	if m.result.Filtered && m.wanting != source {
-		m.unheard = append(m.unheard, m.result)
+	if m.result.Filtered && m.lastWanting != source {
+		m.heldFiltered = append(m.heldFiltered, m.result)
 	} else {
-		m.wanting = source
-		if m.hear(source); m.stopped == nil {
+		m.lastWanting = source
+		if m.flushFiltered(source); m.stopped == nil {
 			m.stopped = m.visit(&m.result)
 		}
 	}
@@ -99,13 +99,13 @@ func (m *Mapper) emitFiltered(source *sourceRules, cause string) {
 	m.emit(source, nil)
 }
 
-func (m *Mapper) hear(source *sourceRules) {
-	for i := range m.unheard {
-		if m.unheard[i].Event.Source == source.index && m.stopped == nil {
-			m.stopped = m.visit(&m.unheard[i])
+func (m *Mapper) flushFiltered(source *sourceRules) {
+	for i := range m.heldFiltered {
+		if m.heldFiltered[i].Event.Source == source.index && m.stopped == nil {
+			m.stopped = m.visit(&m.heldFiltered[i])
 		}
 	}
-	m.unheard = m.unheard[:0]
+	m.heldFiltered = m.heldFiltered[:0]
 }
 
 func timestampOf(record *kgo.Record) time.Time {

@@ -73,30 +73,22 @@ func (l *Lookup) Add(place, generation int, filters byte) {
 	held.added = append(append(held.added, id[:]...), byte(generation), filters)
 }
 
-// Edit stores what has been added. It leaves a bucket that was only searched unguarded:
-// if Redis loses an ID that was found there, that ID's first copy is read again.
-func (l *Lookup) Edit(call *Call) *Edit {
+// Edit stores what has been added. With guardAll, it also holds only if the buckets
+// that were just searched are unchanged, and so still have the IDs that were found.
+func (l *Lookup) Edit(call *Call, guardAll bool) *Edit {
 	edit := l.ledger.newEdit(call)
 	for i := range l.buckets {
-		if held := &l.buckets[i]; len(held.added) > 0 {
+		held := &l.buckets[i]
+		if guardAll || len(held.added) > 0 {
+			edit.guard(held)
+		}
+		if len(held.added) > 0 {
 			entries := held.added
 			if held.overflow != "" {
 				entries = append([]byte(held.overflow), entries...)
 			}
-			edit.guard(held)
 			edit.write(held.number, len(held.entries), entries, 0)
 			edit.IDs += len(held.added) / slotBytes
-		}
-	}
-	return edit
-}
-
-// GuardedEdit is Edit for a call that relies on what was found, too.
-func (l *Lookup) GuardedEdit(call *Call) *Edit {
-	edit := l.Edit(call)
-	for i := range l.buckets {
-		if held := &l.buckets[i]; len(held.added) == 0 {
-			edit.guard(held)
 		}
 	}
 	return edit

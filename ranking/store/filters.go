@@ -13,7 +13,7 @@ import (
 // has taken. The zero Filter is the one that all other boards share.
 type Filter struct {
 	Number int `json:"number"`
-	// Since is the filter's first generation. It has taken every ID of an earlier one.
+	// Since is the filter's first generation. IDs first seen before it are repeats for this filter.
 	Since int `json:"since"`
 }
 
@@ -39,8 +39,8 @@ func (f Filter) StreakOf(streak ranking.Fingerprint) ranking.Fingerprint {
 	return ranking.FingerprintOf(binary.AppendUvarint(append(streak[:], byte(f.Number)), uint64(f.Since)))
 }
 
-// unfiltered names the listed boards that have a where and no Filter yet.
-func (s *SourceState) unfiltered(boards []string, listed map[string]*BoardState) []string {
+// lackingFilter names the listed boards that have a where and no Filter yet.
+func (s *SourceState) lackingFilter(boards []string, listed map[string]*BoardState) []string {
 	return slices.DeleteFunc(slices.Clone(boards), func(board string) bool {
 		_, has := s.Filters[board]
 		return has || listed[board] == nil

@@ -127,7 +127,7 @@ func (sh *Shard) migrateIDs(ctx context.Context, current *View, source string, i
 			}
 		}
 		call := &ledger.Call{Keys: []string{sh.Keys.State(), format1Ledger(sh.Keys, source)}, Arguments: []any{current.Version, nil, ToJSON(fields)}}
-		edit := lookup.GuardedEdit(call)
+		edit := lookup.Edit(call, true)
 		call.Arguments[1] = ToJSON(edit)
 		err = sh.editLedger(ctx, lua.MigrateIDs, call, edit)
 		moved = err == nil

@@ -188,7 +188,7 @@ func (sh *Shard) listBoards(ctx context.Context, next *State, completeFrom time.
 func (sh *Shard) listFilters(before, next *State) {
 	for _, source := range sh.Store.options.Sources {
 		listed := next.Sources[source.Name]
-		listed.addFilters(listed.unfiltered(source.Filtered, next.Boards), before.Sources[source.Name] != nil, sh.Store.Now())
+		listed.addFilters(listed.lackingFilter(source.Filtered, next.Boards), before.Sources[source.Name] != nil, sh.Store.Now())
 	}
 }
 

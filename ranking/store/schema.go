@@ -82,7 +82,7 @@ func (s *Store) checkWritable(v *View) error {
 		}
 	}
 	for i, listed := range v.Sources {
-		if listed == nil || len(listed.unfiltered(s.options.Sources[i].Filtered, v.State.Boards)) > 0 {
+		if listed == nil || len(listed.lackingFilter(s.options.Sources[i].Filtered, v.State.Boards)) > 0 {
 			return ErrRewound
 		}
 	}

@@ -22,6 +22,7 @@ const FormatVersion = "2"
 // State is the document that one shard's writers plan from. Every change gives
 // it a new random version, and every write names the version that it was planned
 // from. A counter would not do: after a rollback it could repeat for another state.
+// Redis holds the version in the field named stamp.
 type State struct {
 	Shards int `json:"shards"`
 	// Adopted says that the boards began with another consumer's scores.

@@ -33,7 +33,7 @@ type Batch struct {
 	last    int
 
 	events, entries, bytes int
-	// mayBeLate says that some event is no later than IDs that have been forgotten.
+	// mayBeLate says that some event is as old as one whose ID has been forgotten.
 	mayBeLate bool
 	// shardOf and encoded are working memory of Add.
 	shardOf []int
@@ -92,8 +92,8 @@ func (b *Batch) Add(event *ranking.Event, partition ranking.Partition, offset in
 			continue
 		}
 		source := b.db.Shards()[shard].View().Sources[event.Source]
-		kept := source != nil && event.Micros <= source.Horizon
-		b.encoded = appendEvent(b.encoded[:0], event, b.events, kept)
+		recordHeld := source != nil && event.Micros <= source.Horizon
+		b.encoded = appendEvent(b.encoded[:0], event, b.events, recordHeld)
 		for j := i; j < len(b.shardOf); j++ {
 			if b.shardOf[j] == shard {
 				b.encoded = appendEntry(b.encoded, &event.Entries[j])
@@ -102,19 +102,19 @@ func (b *Batch) Add(event *ranking.Event, partition ranking.Partition, offset in
 		if event.Streak == (ranking.Streak{}) {
 			b.put(shard, event, false)
 		} else {
-			b.putFrame(shard, event)
+			b.putFrame(shard, event, recordHeld)
 		}
-		mayBeLate = mayBeLate || kept
+		mayBeLate = mayBeLate || recordHeld
 	}
 	b.events, b.entries, b.mayBeLate = b.events+1, b.entries+len(event.Entries), b.mayBeLate || mayBeLate
 	return mayBeLate
 }
 
-func (b *Batch) putFrame(shard int, event *ranking.Event) {
+func (b *Batch) putFrame(shard int, event *ranking.Event, mayBeLate bool) {
 	if b.frames.streaks == nil {
 		b.frames = frames{gates: ranking.NewGates(b.db.Options().Boards), streaks: map[streakOfShard]topFrame{}}
 	}
-	bytes := b.frames.add(shard, event, func(keepOrder bool) *byte { return b.put(shard, event, keepOrder) })
+	bytes := b.frames.add(shard, event, mayBeLate, func(keepOrder bool) *byte { return b.put(shard, event, keepOrder) })
 	b.bytes += bytes
 }
 

@@ -32,17 +32,17 @@ func (b *bin) add(encoded []byte) (stored []byte, bytes int) {
 
 // The flags of an encoded event, which follow its ID.
 const (
-	isKept = 1 << iota
+	hasRecord = 1 << iota
 	isFrame
 	bringsNoIncrease
 
 	flagsAt = len(ranking.Fingerprint{})
 )
 
-func appendEvent(to []byte, event *ranking.Event, number int, kept bool) []byte {
+func appendEvent(to []byte, event *ranking.Event, number int, recordHeld bool) []byte {
 	flags := byte(0)
-	if kept {
-		flags = isKept
+	if recordHeld {
+		flags = hasRecord
 	}
 	if event.Streak != (ranking.Streak{}) {
 		flags |= isFrame
@@ -68,8 +68,8 @@ type event struct {
 	ranking.Event
 	// number is the event's place in the batch's outcomes.
 	number int
-	// kept says that the caller holds the record, and so can dead-letter it.
-	kept bool
+	// recordHeld says that the caller holds the record, and so can dead-letter it.
+	recordHeld bool
 	// raises says that Streak holds, and that the frame may bring an increase.
 	raises bool
 }
@@ -90,7 +90,7 @@ func (e *event) decode(encoded encodedEvent, entries *[]ranking.Entry) {
 	e.Source, e.ID = encoded.source, ranking.Fingerprint(read.bytes(len(e.ID)))
 	flags := read.bytes(1)[0]
 	e.Micros, e.number = int64(binary.LittleEndian.Uint64(read.bytes(8))), int(read.number())
-	if e.kept, e.raises = flags&isKept != 0, encoded.raises(); flags&isFrame != 0 {
+	if e.recordHeld, e.raises = flags&hasRecord != 0, encoded.raises(); flags&isFrame != 0 {
 		e.Streak = ranking.Streak{Key: ranking.Fingerprint(read.bytes(len(e.ID))), Count: read.number()}
 	}
 	first := len(*entries)

@@ -67,14 +67,14 @@ func (r *dedupRun) run(ctx context.Context, bins [][]bin) error {
 	}
 	var planning sync.WaitGroup
 	defer planning.Wait()
-	unpacked, turn := unpacker{bins: bins}, 0
+	unpacked, turn, planners := unpacker{bins: bins}, 0, [2]*dedupPlanner{newDedupPlanner(r.Shard), newDedupPlanner(r.Shard)}
 	prepare := func() dedupCall {
 		events, current := unpacked.next(mostEventsPerCall+1), r.View()
 		count := r.cut(events)
-		call := dedupCall{events: slices.Clone(events[:count]), last: count == len(events), planner: r.planners[turn%2], planned: make(chan error, 1)}
+		call := dedupCall{events: slices.Clone(events[:count]), last: count == len(events), planner: planners[turn%2], planned: make(chan error, 1)}
 		unpacked.taken, turn = unpacked.taken+count, turn+1
-		call.planner.setSizes(r.sizes)
-		planning.Go(func() { call.planned <- call.planner.plan(ctx, current, r.list.name, call.events) })
+		r.brief(call.planner)
+		planning.Go(func() { call.planned <- call.planner.plan(ctx, current, call.events) })
 		return call
 	}
 	for call := prepare(); ; {
@@ -97,8 +97,8 @@ func (r *dedupRun) complete(ctx context.Context, call dedupCall, failure error) 
 		err := r.untilTaken(ctx, func(current *store.View) error {
 			if !planned {
 				count = r.cut(events)
-				call.planner.setSizes(r.sizes)
-				failure = call.planner.plan(ctx, current, r.list.name, events[:count])
+				r.brief(call.planner)
+				failure = call.planner.plan(ctx, current, events[:count])
 			}
 			if planned = false; failure == nil {
 				failure = r.send(ctx, call.planner, call.last && count == len(events))
@@ -110,6 +110,16 @@ func (r *dedupRun) complete(ctx context.Context, call dedupCall, failure error) 
 		}
 	}
 	return nil
+}
+
+// brief gives a planner what it needs of the run, which goes on changing while it works.
+func (r *dedupRun) brief(p *dedupPlanner) {
+	for source, size := range r.sizes {
+		p.ledgers[source].Size = size
+	}
+	// An ID that is found may be this very record's, from a batch that an earlier owner
+	// broke off. Once a call of this run is in the list, Redis cannot lose that ID unnoticed.
+	p.list, p.guardsRepeats = r.list.name, !r.begun
 }
 
 func (r *dedupRun) send(ctx context.Context, p *dedupPlanner, last bool) error {

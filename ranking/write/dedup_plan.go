@@ -40,7 +40,7 @@ type streakPlan struct {
 	Since      int   `json:"since"`
 }
 
-// dedupPlanner finds which of a call's events are new. It keeps its memory from one call to the next.
+// dedupPlanner finds which of a call's events are new. It reuses its memory for the next call.
 type dedupPlanner struct {
 	dedupPlan
 	changes
@@ -49,6 +49,9 @@ type dedupPlanner struct {
 	// ledgers follows Options.Sources.
 	ledgers []*ledger.Ledger
 	current *store.View
+	list    string
+	// guardsRepeats has the call turned down unless the IDs that it found are still in the ledger.
+	guardsRepeats bool
 
 	call               ledger.Call
 	rows, streakFields []byte
@@ -61,13 +64,14 @@ type dedupPlanner struct {
 	entries  []ranking.Entry
 
 	// These are of the present source. filters follows Options.Boards.
-	listed     *store.SourceState
-	filters    []store.Filter
-	ids        []ranking.Fingerprint
-	lookup     *ledger.Lookup
-	looked     int
-	streakOf   map[ranking.Fingerprint]int
-	streakKeys map[string]int
+	listed       *store.SourceState
+	newestFilter int
+	filters      []store.Filter
+	ids          []ranking.Fingerprint
+	lookup       *ledger.Lookup
+	looked       int
+	streakOf     map[ranking.Fingerprint]int
+	streakKeys   map[string]int
 
 	// wanting has the filters that want the present event, in order. The shared one always does.
 	wanting []wantingFilter
@@ -88,22 +92,16 @@ func newDedupPlanner(shard *store.Shard) *dedupPlanner {
 	return p
 }
 
-func (p *dedupPlanner) setSizes(sizes []ledger.Size) {
-	for source, size := range sizes {
-		p.ledgers[source].Size = size
-	}
-}
-
 // plan makes all of a call but its place in the list and its positions.
-func (p *dedupPlanner) plan(ctx context.Context, current *store.View, list string, events []encodedEvent) error {
+func (p *dedupPlanner) plan(ctx context.Context, current *store.View, events []encodedEvent) error {
 	if current.Unwritable != nil {
 		return current.Unwritable
 	}
 	keys := p.shard.Keys
-	p.current, p.dedupPlan = current, dedupPlan{Version: current.Version, List: list, Nonce: randomName()}
+	p.current, p.dedupPlan = current, dedupPlan{Version: current.Version, List: p.list, Nonce: randomName()}
 	p.changes = changes{Ledgers: []ledgerPlan{}, Streaks: []streakPlan{}}
 	p.call = ledger.Call{
-		Keys:      append(p.call.Keys[:0], keys.State(), keys.Positions(), keys.PendingLists(), keys.PendingList(list)),
+		Keys:      append(p.call.Keys[:0], keys.State(), keys.Positions(), keys.PendingLists(), keys.PendingList(p.list)),
 		Arguments: append(p.call.Arguments[:0], nil, nil, nil, nil),
 	}
 	p.rows, p.streakFields, p.sources, p.edits = p.rows[:0], p.streakFields[:0], p.sources[:0], p.edits[:0]
@@ -130,9 +128,11 @@ func (p *dedupPlanner) addEvents(ctx context.Context, encoded []encodedEvent) er
 
 func (p *dedupPlanner) addSource(ctx context.Context, source int, events []event) (err error) {
 	p.sources, p.listed = append(p.sources, source), p.current.Sources[source]
+	p.newestFilter = 0
 	p.filters, p.ids, p.looked, p.streakOf, p.streakKeys = p.filters[:0], p.ids[:0], 0, nil, nil
 	for _, board := range p.shard.Store.Options().Boards {
-		p.filters = append(p.filters, p.listed.Filters[board.Name])
+		filter := p.listed.Filters[board.Name]
+		p.filters, p.newestFilter = append(p.filters, filter), max(p.newestFilter, filter.Since)
 	}
 	for i := range events {
 		for rest := p.findWanting(&events[i]); len(rest) > 0; rest = rest[len(firstGroup(rest)):] {
@@ -152,13 +152,13 @@ func (p *dedupPlanner) addSource(ctx context.Context, source int, events []event
 			}
 		}
 		outcome := p.addEntries(event, late)
-		if outcome == ranking.TooLate && !event.kept {
+		if outcome == ranking.TooLate && !event.recordHeld {
 			// The ledger forgot more while the batch waited, so the record has to be read again.
 			return store.ErrRewound
 		}
 		p.outcomes = append(p.outcomes, outcome)
 	}
-	planned.Edit = p.lookup.Edit(&p.call)
+	planned.Edit = p.lookup.Edit(&p.call, p.guardsRepeats)
 	p.Ledgers, p.edits = append(p.Ledgers, planned), append(p.edits, planned.Edit)
 	return nil
 }
@@ -253,10 +253,13 @@ func (p *dedupPlanner) addFrames(event *event) {
 	}
 	for i := range p.wanting {
 		filter, field, planned := &p.wanting[i], event.Streak.Key, streakPlan{Generation: p.listed.Generation}
-		if !filter.takes {
+		switch {
+		case i == 0:
+			// The shared streak is read even for a frame that it has had, since a filter's may start from it.
+			planned.Since = p.newestFilter
+		case !filter.takes:
 			continue
-		}
-		if i > 0 {
+		default:
 			field, planned.Shared, planned.Since = filter.StreakOf(field), p.wanting[0].streak, filter.Since
 		}
 		if filter.streak = p.streakOf[field]; filter.streak == 0 {
@@ -264,8 +267,10 @@ func (p *dedupPlanner) addFrames(event *event) {
 			p.Streaks, p.streakFields = append(p.Streaks, planned), append(p.streakFields, field[:]...)
 			filter.streak, p.streakOf[field] = len(p.Streaks), len(p.Streaks)
 		}
-		ranking.Raise(&p.Streaks[filter.streak-1].Count, event.Streak.Count)
-		p.rows = frameRow{streak: filter.streak, count: event.Streak.Count}.appendTo(p.rows)
+		if filter.takes {
+			ranking.Raise(&p.Streaks[filter.streak-1].Count, event.Streak.Count)
+			p.rows = frameRow{streak: filter.streak, count: event.Streak.Count}.appendTo(p.rows)
+		}
 	}
 }
 

@@ -25,15 +25,15 @@ func FinishLists(ctx context.Context, db *store.Store, own store.Positions, othe
 		if err != nil || len(lists) == 0 {
 			return err
 		}
-		// A position names its list from the list's first event of that partition until the list is gone.
+		// A position points to its list from the list's first event of that partition until the list is gone.
 		theirs, err := shard.Positions(ctx, others)
 		if err != nil {
 			return err
 		}
 		ours := slices.Collect(maps.Values(shard.positions))
 		for _, list := range lists {
-			namesList := func(position store.Position) bool { return position.Pending.List == list }
-			if slices.ContainsFunc(ours, namesList) || !slices.ContainsFunc(theirs, namesList) {
+			pointsToList := func(position store.Position) bool { return position.Pending.List == list }
+			if slices.ContainsFunc(ours, pointsToList) || !slices.ContainsFunc(theirs, pointsToList) {
 				if err := shard.finish(ctx, list); err != nil {
 					return err
 				}
@@ -55,13 +55,14 @@ func (w *shardWriter) finish(ctx context.Context, name string) error {
 		if err != nil || held == "" {
 			return err
 		}
-		if list.digest == "" {
-			return fmt.Errorf("%w: %s has been deleted, and its events are on no board: empty the database, so that the boards are built again from Kafka",
-				store.ErrRefused, w.Keys.PendingList(name))
+		stored, matches := strings.CutPrefix(held, list.digest)
+		if !matches || list.calls == 0 {
+			return fmt.Errorf("%s does not match its digest. Its writer may still be adding to it; if this lasts, it was changed by hand: "+
+				"empty the database, so that the boards are built again from Kafka", w.Keys.PendingList(name))
 		}
 		var reached progress
 		// A list that nobody has begun to score has no progress.
-		_, _ = fmt.Sscanf(strings.TrimPrefix(held, list.digest), progressLayout, &reached.board, &reached.cells)
+		_, _ = fmt.Sscanf(stored, progressLayout, &reached.board, &reached.cells)
 		if err := w.score(ctx, list, reached); !errors.Is(err, store.ErrRewound) || w.View().Unwritable != nil {
 			return err
 		}

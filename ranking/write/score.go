@@ -40,7 +40,7 @@ func (w *shardWriter) score(ctx context.Context, list *pendingList, from progres
 		}
 		call, first := &scoreCall{writer: w, list: list, boards: boards, from: from}, make(chan *redis.Cmd, 1)
 		call.planned, call.to = planScores(w.Shard, current, list, boards, from, allScored, scoreBudget)
-		call.first, call.early = first, previous != nil
+		call.firstReply, call.pipelined = first, previous != nil
 		sending.Go(func() { first <- call.send(ctx) })
 		if err := previous.settle(ctx); err != nil {
 			return err
@@ -92,9 +92,9 @@ type scoreCall struct {
 	boards   []boardSums
 	from, to progress
 	planned  *scorePlan
-	// first gets the reply to the first sending, which was early if the call before it was still unanswered.
-	first chan *redis.Cmd
-	early bool
+	// firstReply is to the first sending. A pipelined one may reach Redis ahead of the call before it.
+	firstReply chan *redis.Cmd
+	pipelined  bool
 	// force is "force" for the next sending to write on a full Redis.
 	force string
 }
@@ -108,9 +108,9 @@ func (c *scoreCall) settle(ctx context.Context) error {
 	if c == nil {
 		return nil
 	}
-	reply := <-c.first
+	reply := <-c.firstReply
 	return c.writer.untilTaken(ctx, func(current *store.View) error {
-		overtook := reply != nil && c.early
+		mayHaveOvertaken := reply != nil && c.pipelined
 		if reply == nil {
 			var reached progress
 			if c.planned, reached = planScores(c.writer.Shard, current, c.list, c.boards, c.from, c.to, 2*scoreBudget); reached != c.to {
@@ -124,7 +124,7 @@ func (c *scoreCall) settle(ctx context.Context) error {
 		switch {
 		case err == nil:
 			c.countSaturations(saturations)
-		case overtook && errors.Is(err, store.ErrRewound):
+		case mayHaveOvertaken && errors.Is(err, store.ErrRewound):
 			return errTryAgain
 		case redis.IsOOMError(err) && c.fitsWithoutList(ctx):
 			c.force = "force"

@@ -24,8 +24,7 @@ type shardWriter struct {
 	// sizes are those of the ledgers of Options.Sources, as last seen.
 	sizes []ledger.Size
 	// budget is that of the next call of dedup.
-	budget   int
-	planners [2]*dedupPlanner
+	budget int
 
 	// list has the events that are not yet scored, and moved has their partitions.
 	list  *pendingList
@@ -35,7 +34,7 @@ type shardWriter struct {
 func newShardWriter(shard *store.Shard, positions store.Positions) *shardWriter {
 	w := &shardWriter{
 		Shard: shard, positions: map[ranking.Partition]store.Position{}, sizes: make([]ledger.Size, len(shard.Store.Options().Sources)),
-		budget: dedupBudget, planners: [2]*dedupPlanner{newDedupPlanner(shard), newDedupPlanner(shard)},
+		budget: dedupBudget,
 	}
 	for partition, shards := range positions {
 		w.positions[partition] = shards[shard.Number]

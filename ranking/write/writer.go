@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"rollrank/ranking"
 	"rollrank/ranking/store"
 )
@@ -42,8 +44,18 @@ func NewWriter(db *store.Store, positions store.Positions) *Writer {
 	return w
 }
 
+// mostShardsAtOnce bounds the memory of the calls being planned, a few MB for each shard.
+const mostShardsAtOnce = 32
+
 func (w *Writer) eachShard(ctx context.Context, work func(context.Context, *shardWriter) error) error {
-	return w.db.EachShard(ctx, func(ctx context.Context, shard *store.Shard) error { return work(ctx, w.shards[shard.Number]) })
+	turns := semaphore.NewWeighted(mostShardsAtOnce)
+	return w.db.EachShard(ctx, func(ctx context.Context, shard *store.Shard) error {
+		if err := turns.Acquire(ctx, 1); err != nil {
+			return err
+		}
+		defer turns.Release(1)
+		return work(ctx, w.shards[shard.Number])
+	})
 }
 
 // Dedup takes a batch through the first step, which uses it up. It returns each event's outcome,

@@ -50,10 +50,10 @@ func (b *budget) Decompress(compressed []byte, codec kgo.CompressionCodecType) (
 	for read := (kbin.Reader{Src: records}); len(read.Src) > 0; {
 		memory += memoryOf(read.VarintBytes())
 	}
-	if memory > budgetBytes {
+	// Other brokers' replies may have spent the budget meanwhile.
+	if memory > budgetBytes || b.spent.Add(int64(memory))-int64(memory) >= budgetBytes {
 		return nil, kgo.ErrMaxDecompress
 	}
-	b.spent.Add(int64(memory))
 	return records, nil
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -117,5 +118,21 @@ func TestTheLimitsOfAWholeRecord(t *testing.T) {
 	}))
 	if want := []string{"16777216 0 false", "1 1000 false", "0 1 true", "1 0 false"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestABatchThatCannotBeReadStopsOnlyItsPartition(t *testing.T) {
+	kafka := testenv.Kafka(t)
+	topic := kafka.Topic(2, roomyTopic)
+	produce(t, kafka, at(topic, 0), newBatch(snappyCodec, 1, func(int) []byte { return make([]byte, largestWindow) }))
+	var stopped error
+	drain(t, kafka, fromStart(topic, 2), 1, func(poll Poll) {
+		if poll.Stopped != nil {
+			stopped = poll.Stopped
+			kafka.Send(topic, 1, "neighbor")
+		}
+	})
+	if stopped == nil || !strings.Contains(stopped.Error(), topic+"/0 from offset 0 to 0") {
+		t.Errorf("got %v, want the partition and the offsets", stopped)
 	}
 }

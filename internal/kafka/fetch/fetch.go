@@ -38,6 +38,8 @@ type Poll struct {
 	Runs []Records
 	// CaughtUp says that no partition is known to have more.
 	CaughtUp bool
+	// Stopped says why a partition will deliver no more.
+	Stopped error
 }
 
 // Records is one or more records of a partition, in order.

@@ -7,6 +7,7 @@ import (
 	"crypto/rand"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"io"
 	"math"
 	"slices"
@@ -58,8 +59,12 @@ func (p *poller) readLarge(ctx context.Context, partition ranking.Partition, lar
 	}
 	for more := true; more; more = !pieces.done {
 		fetched, _ := kgo.ProcessFetchPartition(options, stored, decompressor, nil)
-		if err := cmp.Or(fetched.Err, ctx.Err()); err != nil {
-			return err
+		if fetched.Err != nil {
+			// The client leaves the partition where it is, and the others go on.
+			return p.deliver(Poll{Stopped: fmt.Errorf("the batch of %s from offset %d to %d cannot be read: %w", partition, large.Offset, large.NextOffset-1, fetched.Err)})
+		}
+		if ctx.Err() != nil {
+			return ctx.Err()
 		}
 		if len(fetched.Records) > 0 {
 			if err := p.deliver(Poll{Runs: []Records{{Partition: partition, TopicID: topicID, Records: fetched.Records}}}); err != nil {

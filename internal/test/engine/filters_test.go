@@ -76,3 +76,18 @@ func TestAFilterRemembersAnIDForTheWindowFromItsOwnCopy(t *testing.T) {
 	r.wantIDs(1)
 	r.expect(ranking.Duplicate, paid)
 }
+
+func TestAFilterThatBeginsInMidStreakStartsFromTheCountSoFar(t *testing.T) {
+	t.Parallel()
+	server := testenv.Redis(t)
+	r := newRig(t, server, plainBoard("all", "day"), plainBoard("later", "day"))
+	r.write(r.frame("bob", 3, christmas))
+	r.options.Sources[0].Filtered = []string{"later"}
+	testenv.Must(t, r.restart())
+	passedOver := r.frame("bob", 4, christmas)
+	passedOver.Entries = passedOver.Entries[:1]
+	r.write(passedOver)
+	r.write(r.frame("bob", 4, christmas))
+	wantScore(t, server, "all:20231225", "bob", 40)
+	wantScore(t, server, "later:20231225", "bob", 40)
+}

@@ -372,3 +372,38 @@ func TestRandomDeathsAndRollbacksEndExact(t *testing.T) {
 		})
 	}
 }
+
+// Whichever of two frames with one count gets through before a crash, the replay may read them the other way round.
+func TestFramesOfEqualCountLoseNothingInABrokenOffBatch(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, testenv.Redis(t), plainBoard("g", "day"))
+	var frames []model.Event
+	for i := range 3000 {
+		frame := r.frame(fmt.Sprint("m", i/2), 5, christmas)
+		frame.ID = fmt.Sprint(i)
+		frames = append(frames, frame)
+	}
+	ctx, kill := context.WithCancel(t.Context())
+	r.beforeScript = killFrom(lua.DedupEvents, 3, kill)
+	if r.writeAt(ctx, frames) == nil {
+		t.Fatal("the batch took too few calls to be broken off")
+	}
+	r.beforeScript = nil
+	slices.Reverse(frames)
+	testenv.Must(t, r.writeAt(t.Context(), frames))
+	r.addToModel(frames)
+	r.check()
+}
+
+func TestAReplayIsNotPassedOnceRedisHasLostTheIDsThatItFound(t *testing.T) {
+	t.Parallel()
+	server := testenv.Redis(t)
+	r := newRig(t, server, plainBoard("g", "day"))
+	r.count(r.gift("opens the ledger", "m", 1, christmas))
+	events, snapshot := r.crowd("e", 10), server.Snapshot()
+	// As after a batch that was broken off, their IDs are recorded and their own position has not moved.
+	r.count(events...)
+	r.beforeCall(lua.DedupEvents, 1, func() { r.restore(server, snapshot) })
+	testenv.Must(t, r.writeAt(t.Context(), events))
+	r.check()
+}
