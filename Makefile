@@ -23,7 +23,7 @@ help: ## List the targets
 build: ## Build bin/rollrank
 	$(build_binary) -o bin/rollrank ./cmd/rollrank
 
-test: ## Run the tests on real Redis and Kafka (PACKAGES=./ranking TEST_FLAGS=-race)
+test: ## Run the tests on real Redis and Kafka (PACKAGES=./consumer TEST_FLAGS=-race)
 	$(go_test) -timeout 15m $(TEST_FLAGS) $(PACKAGES)
 
 lint: ## Run golangci-lint and go vet

@@ -123,3 +123,21 @@ func BenchmarkScopes(b *testing.B) {
 		r.check()
 	}
 }
+
+// BenchmarkMigration moves two million IDs from format 1.
+func BenchmarkMigration(b *testing.B) {
+	const ids = 2_000_000
+	for range b.N {
+		b.StopTimer()
+		server := testenv.Redis(b)
+		r, buckets := newRig(b, server, plainBoard("g", "7d")), map[string]string{}
+		for i := range ids {
+			addInFormat1(buckets, ranking.FingerprintOf(strconv.AppendInt(nil, int64(i), 10)), 0)
+		}
+		testenv.Must(b, server.Client.HSet(b.Context(), "rollrank:ids:a", buckets).Err())
+		testenv.Must(b, server.Client.HSet(b.Context(), "rollrank:state", "format", "1").Err())
+		b.StartTimer()
+		whileReading(b, server, func() { testenv.Must(b, r.restart()) })
+		r.wantIDs(ids)
+	}
+}

@@ -17,6 +17,11 @@ import (
 	"rollrank/ranking/upkeep"
 )
 
+func addInFormat1(buckets map[string]string, id ranking.Fingerprint, generation int) {
+	bucket := strconv.Itoa(int(binary.LittleEndian.Uint32(id[:]) % (1 << 18)))
+	buckets[bucket] += string(append(id[2:], byte(generation)))
+}
+
 // inFormat1 is the sample of format 1, with many more IDs and streaks written as that format has them.
 func inFormat1(t *testing.T, server *testenv.RedisServer) (r *rig, counted []model.Event) {
 	r, counted = formatSample(t, server, "1")
@@ -26,8 +31,7 @@ func inFormat1(t *testing.T, server *testenv.RedisServer) (r *rig, counted []mod
 	for i := range 4000 {
 		event := r.frame(fmt.Sprint("extra", i), 2, christmas)
 		converted := convert(&r.options, &event)
-		bucket := strconv.Itoa(int(binary.LittleEndian.Uint32(converted.ID[:]) % (1 << 18)))
-		buckets[bucket] += string(converted.ID[2:]) + string(byte(i%2))
+		addInFormat1(buckets, converted.ID, i%2)
 		streaks[string(converted.Streak.Key[:])] = "2 0"
 		counted = append(counted, event)
 	}
