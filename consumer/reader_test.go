@@ -25,10 +25,11 @@ timezone: UTC
 sources: {gifts: {topics: [gifts], each: gifts, id: id, time: kafka.timestamp}}
 boards:
 `
+	var boardLines strings.Builder
 	for board := range boards {
-		text += fmt.Sprintf("  b%d: {window: all, member: item, score: 1}\n", board)
+		fmt.Fprintf(&boardLines, "  b%d: {window: all, member: item, score: 1}\n", board)
 	}
-	settings, err := config.Parse([]byte(text))
+	settings, err := config.Parse([]byte(text + boardLines.String()))
 	testenv.Must(t, err)
 	db, err := store.Open(settings.Store)
 	testenv.Must(t, err)
@@ -37,31 +38,31 @@ boards:
 	return &reader{mapper: settings.Rules.NewMapper(), db: db, from: from, handover: newHandover(), progress: &progress{}, logger: silent}
 }
 
-func pollOf(caughtUp bool, values ...string) fetch.Poll {
+func pollOf(values ...string) fetch.Poll {
 	run := fetch.Records{Partition: gifts, TopicID: [16]byte{1}}
 	for _, value := range values {
 		run.Records = append(run.Records, &kgo.Record{Topic: gifts.Topic, Value: []byte(value), Timestamp: time.Now()})
 	}
-	return fetch.Poll{Runs: []fetch.Records{run}, CaughtUp: caughtUp}
+	return fetch.Poll{Runs: []fetch.Records{run}, CaughtUp: true}
 }
 
 const oneGift = `{"id": 1, "gifts": ["ann"]}`
 
 func TestABatchGrowsUntilTheSessionTakesIt(t *testing.T) {
 	r := newTestReader(t, 1)
-	testenv.Must(t, r.addPoll(t.Context(), pollOf(true, oneGift)))
-	testenv.Must(t, r.addPoll(t.Context(), pollOf(true, oneGift, oneGift)))
+	testenv.Must(t, r.addPoll(t.Context(), pollOf(oneGift)))
+	testenv.Must(t, r.addPoll(t.Context(), pollOf(oneGift, oneGift)))
 	taken := r.handover.takeOffered()
 	equal(t, "events", taken.events.Len(), 3)
 	equal(t, "caught up", taken.caughtUp, true)
 
-	testenv.Must(t, r.addPoll(t.Context(), pollOf(true, oneGift)))
+	testenv.Must(t, r.addPoll(t.Context(), pollOf(oneGift)))
 	equal(t, "events of the next batch", r.handover.takeOffered().events.Len(), 1)
 }
 
 func TestARecordHasOneLetterAndItsGoodEventsCount(t *testing.T) {
 	r := newTestReader(t, 1)
-	testenv.Must(t, r.addPoll(t.Context(), pollOf(true, `{"id": 1, "gifts": [null, "ann", []]}`, `{"id": 2, "gifts": []}`)))
+	testenv.Must(t, r.addPoll(t.Context(), pollOf(`{"id": 1, "gifts": [null, "ann", []]}`, `{"id": 2, "gifts": []}`)))
 	taken := r.handover.takeOffered()
 	equal(t, "events", taken.events.Len(), 1)
 	equal(t, "letters", len(taken.letters), 1)
@@ -72,7 +73,7 @@ func TestAWideRecordFillsSeveralBatches(t *testing.T) {
 	r := newTestReader(t, 250)
 	done := make(chan error)
 	go func() {
-		done <- r.addPoll(t.Context(), pollOf(true, `{"id": 1, "gifts": [1`+strings.Repeat(",1", 4999)+`]}`))
+		done <- r.addPoll(t.Context(), pollOf(`{"id": 1, "gifts": [1`+strings.Repeat(",1", 4999)+`]}`))
 	}()
 	first := <-r.handover.full
 	testenv.Must(t, <-done)
@@ -81,7 +82,7 @@ func TestAWideRecordFillsSeveralBatches(t *testing.T) {
 }
 
 func TestRecordsOfALaterTopicOfTheSameNameAreRefused(t *testing.T) {
-	r, poll := newTestReader(t, 1), pollOf(true, oneGift)
+	r, poll := newTestReader(t, 1), pollOf(oneGift)
 	poll.Runs[0].TopicID[0]++
 	equal(t, "refused", errors.Is(r.addPoll(t.Context(), poll), errTopicReplaced), true)
 	equal(t, "offered", r.handover.takeOffered(), nil)

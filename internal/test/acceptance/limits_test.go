@@ -43,9 +43,11 @@ sources:
   gifts: {topics: [%s], each: gifts, id: id, time: kafka.timestamp}
 boards:
 `, kafka.Addr, group, redis.URL, topic)
+	var boardLines strings.Builder
 	for board := range 250 {
-		config += fmt.Sprintf("  b%d: {window: all, member: item, score: 1}\n", board)
+		fmt.Fprintf(&boardLines, "  b%d: {window: all, member: item, score: 1}\n", board)
 	}
+	config += boardLines.String()
 	// The chart sets this, and lets the heap grow further than the default does.
 	service := testenv.StartServiceWith(t, config, testenv.ServiceOptions{Binary: testenv.BinaryWithoutRace(t), Env: []string{"GOMEMLIMIT=512MiB"}})
 	compressing := kafka.NewClient(kgo.DefaultProduceTopic(topic), kgo.ProducerBatchCompression(kgo.ZstdCompression()),

@@ -11,10 +11,10 @@ import (
 	"rollrank/ranking"
 )
 
-// only is a copy of an event that passes the where of just these boards, and of those without one.
-func only(event model.Event, boards ...string) model.Event {
+// failingWhere is a copy of an event that reaches only the boards without a where.
+func failingWhere(event model.Event) model.Event {
 	event.Entries = slices.DeleteFunc(slices.Clone(event.Entries), func(entry model.Entry) bool {
-		return strings.HasPrefix(entry.Board, "where_") && !slices.Contains(boards, entry.Board)
+		return strings.HasPrefix(entry.Board, "where_")
 	})
 	return event
 }
@@ -24,12 +24,12 @@ func TestABoardCountsTheFirstCopyThatPassesItsWhere(t *testing.T) {
 	server := testenv.Redis(t)
 	r := newRig(t, server, plainBoard("all", "day"), plainBoard("where_paid", "day"))
 	order := r.gift("order", "ann", 10, christmas)
-	r.count(only(order), order, order)
+	r.count(failingWhere(order), order, order)
 	wantScore(t, server, "all:20231225", "ann", 10)
 	wantScore(t, server, "where_paid:20231225", "ann", 10)
 
 	for count := range int64(5) {
-		r.count(only(r.frame("bob", count+1, christmas)))
+		r.count(failingWhere(r.frame("bob", count+1, christmas)))
 	}
 	r.count(r.frame("bob", 5, christmas))
 	wantScore(t, server, "all:20231225", "bob", 50)
@@ -68,7 +68,7 @@ func TestAWhereThatComesLaterTakesNoEarlierIDAgain(t *testing.T) {
 func TestAFilterRemembersAnIDForTheWindowFromItsOwnCopy(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, testenv.Redis(t), plainBoard("all", "all"), plainBoard("where_paid", "all"))
-	testenv.Must(t, r.writeAt(t.Context(), []model.Event{only(r.gift("order", "ann", 1, christmas))}))
+	testenv.Must(t, r.writeAt(t.Context(), []model.Event{failingWhere(r.gift("order", "ann", 1, christmas))}))
 	r.live(r.options.DedupWindow/2, 1)
 	paid := r.gift("order", "ann", 1, *r.now.Load())
 	r.expect(ranking.Applied, paid)

@@ -133,7 +133,7 @@ func TestOfTwoWritersThatFindAnIDNewOneIsTurnedDown(t *testing.T) {
 	t.Parallel()
 	for name, meanwhile := range map[string]func(*rig, *store.Store){
 		"at the same size": func(*rig, *store.Store) {},
-		"once it has grown": func(r *rig, db *store.Store) {
+		"once it has grown": func(_ *rig, db *store.Store) {
 			shard := db.Shards()[0]
 			testenv.Must(t, shard.GrowLedger(t.Context(), shard.View(), shard.Ledger("a"), 50_000))
 		},

@@ -56,9 +56,9 @@ func takeOver(ctx context.Context, db *store.Store, partition ranking.Partition,
 	}, err
 }
 
-func (r *rig) own(db *store.Store, others ...ranking.Partition) *owner {
+func (r *rig) own(db *store.Store) *owner {
 	r.t.Helper()
-	o, err := takeOver(context.Background(), db, onlyPartition, others...)
+	o, err := takeOver(context.Background(), db, onlyPartition)
 	testenv.Must(r.t, err)
 	return o
 }

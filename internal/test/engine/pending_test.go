@@ -311,6 +311,14 @@ func TestABacklogPassesThroughARedisThatItsListFills(t *testing.T) {
 	r.check()
 }
 
+func (r *rig) countRestOfLog(ctx context.Context, log []model.Event, partition, other ranking.Partition) error {
+	o, err := takeOver(ctx, r.store, partition, other)
+	for err == nil && int(o.offset) < len(log) {
+		err = o.count(ctx, log[o.offset:min(int(o.offset)+2500, len(log))])
+	}
+	return err
+}
+
 // Two owners read copies of the same events. At random calls they die, or Redis goes back to an earlier call.
 func TestRandomDeathsAndRollbacksEndExact(t *testing.T) {
 	t.Parallel()
@@ -331,11 +339,7 @@ func TestRandomDeathsAndRollbacksEndExact(t *testing.T) {
 			}
 			snapshots, faults := []testenv.Snapshot{server.Snapshot()}, 0
 			consume := func(ctx context.Context, i int) error {
-				o, err := takeOver(ctx, r.store, partitions[i], partitions[1-i])
-				for err == nil && int(o.offset) < len(logs[i]) {
-					err = o.count(ctx, logs[i][o.offset:min(int(o.offset)+2500, len(logs[i]))])
-				}
-				return err
+				return r.countRestOfLog(ctx, logs[i], partitions[i], partitions[1-i])
 			}
 			for faults < 10 {
 				ctx, kill := context.WithCancel(t.Context())

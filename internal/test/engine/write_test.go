@@ -221,7 +221,7 @@ func TestFramesOfOneBatchCountAsInTheirOrder(t *testing.T) {
 				at, count = at.Add(pick(random, 0, time.Second, time.Second, -time.Second)), max(count+pick[int64](random, 1, 1, 2, 0, -1), 0)
 				frame := r.frame(fmt.Sprint("m", streak), count, at)
 				frame.Entries[0].Amount = pick[int64](random, 10, 10, 10, 10, 10, 7)
-				frames = append(frames, pick(random, frame, frame, frame, frame, only(frame)))
+				frames = append(frames, pick(random, frame, frame, frame, frame, failingWhere(frame)))
 			}
 		}
 		for some := range slices.Chunk(frames, 700) {
