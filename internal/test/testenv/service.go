@@ -40,7 +40,8 @@ func build(t T, pkg string, race bool, tags []string) string {
 	t.Helper()
 	// Saying -race=false overrides a -race in GOFLAGS.
 	raceFlag := fmt.Sprintf("-race=%t", race)
-	path := filepath.Join(runDir(t), strings.Join(slices.Concat([]string{"bin" + raceFlag}, tags), "-"), filepath.Base(pkg))
+	// The path has no "=", which env would take for an assignment.
+	path := filepath.Join(runDir(t), strings.Join(slices.Concat([]string{fmt.Sprintf("bin-race-%t", race)}, tags), "-"), filepath.Base(pkg))
 	createOnce(t, path, func(draft string) {
 		cmd := exec.Command("go", "build", raceFlag, "-tags", strings.Join(tags, ","), "-o", draft, pkg)
 		cmd.Dir = Root(t)
