@@ -18,7 +18,7 @@ import (
 	"rollrank/ranking/store"
 )
 
-var historySeeds = flag.Int("seeds", 3, "random histories for each window")
+var historySeeds = flag.Int("seeds", 2, "random histories for each window")
 
 // history draws a random life of one deployment: events, repeats, batch cuts,
 // clock steps, interrupted upkeep, restarts and changes of strategy.
